@@ -1,0 +1,162 @@
+//! Reads ranges on several threads into one writer.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::datatypes::{Schema, SchemaRef};
+use laketail::{Cancellation, Counters, Host, Plan, Properties, Scanner};
+use parking_lot::Mutex;
+
+use crate::Failure;
+use crate::arguments::{Format, Output};
+use crate::destination::Stream;
+use crate::formats::{self, Writer};
+
+pub struct Job {
+    ranges: Vec<Properties>,
+    /// Without a plan, the first range that is opened decides.
+    schema: Option<SchemaRef>,
+    limit: Option<u64>,
+    /// `SELECT count(*) ... LIMIT 0` has not even the row with the count.
+    shows_count: bool,
+}
+
+/// What the threads share. Rows without columns are counted, and the others are written.
+struct Sink {
+    format: Format,
+    stream: Option<Stream>,
+    writer: Option<Box<dyn Writer>>,
+    schema: Option<SchemaRef>,
+    rows: u64,
+    limit: u64,
+    failure: Option<Failure>,
+}
+
+impl Job {
+    pub fn of_plan(plan: Plan) -> Self {
+        let limit = plan.limit.filter(|_| !plan.is_count);
+        Self { ranges: plan.ranges, schema: Some(plan.schema), limit, shows_count: plan.limit != Some(0) }
+    }
+
+    /// Ranges that all carry one `LIMIT` are cut to it together, as their statement would be.
+    pub fn of_ranges(ranges: Vec<Properties>) -> Result<Self, Failure> {
+        let mut limits = ranges.iter().map(laketail::planned_limit).collect::<Result<Vec<_>, _>>()?;
+        limits.dedup();
+        let limit = if let [limit] = limits[..] { limit } else { None };
+        Ok(Self { ranges, schema: None, limit, shows_count: true })
+    }
+
+    pub fn run(self, host: &Host, options: &Properties, output: &Output) -> Result<(), Failure> {
+        let (stream, pending) = Stream::open(output.output.as_deref()).map_err(|cause| {
+            format!("cannot write to {}: {cause}", output.output.clone().unwrap_or_default().display())
+        })?;
+        let sink = Mutex::new(Sink {
+            format: output.format,
+            stream: Some(stream),
+            writer: None,
+            schema: self.schema,
+            rows: 0,
+            limit: self.limit.unwrap_or(u64::MAX),
+            failure: None,
+        });
+        let threads = output.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let scanners =
+            (0..threads.min(self.ranges.len()).max(1)).map(|_| Scanner::new(host, options.clone()));
+        let scanners: Vec<Scanner> = scanners.collect();
+        let counters: Vec<_> = scanners.iter().map(Scanner::counters).collect();
+        let cancellations: Vec<_> = scanners.iter().map(Scanner::cancellation).collect();
+
+        let next_range = AtomicUsize::new(0);
+        let work = |mut scanner: Scanner| {
+            scanner.set_batch_rows(output.batch_rows);
+            let mut ranges = std::iter::from_fn(|| self.ranges.get(next_range.fetch_add(1, Relaxed)));
+            if let Err(stop) = ranges.try_for_each(|range| read_range(&mut scanner, range, &sink)) {
+                sink.lock().stop(stop);
+                cancellations.iter().for_each(Cancellation::cancel);
+            }
+        };
+        thread::scope(|scope| scanners.into_iter().for_each(|scanner| drop(scope.spawn(|| work(scanner)))));
+
+        let outcome = sink.into_inner().finish(self.shows_count).and_then(|()| Ok(pending.complete()?));
+        if output.stats {
+            print_totals(&counters);
+        }
+        outcome
+    }
+}
+
+/// Why reading ends before the ranges do.
+enum Stop {
+    LimitReached,
+    Failed(Failure),
+}
+
+impl<E: Into<Failure>> From<E> for Stop {
+    fn from(failure: E) -> Self {
+        Self::Failed(failure.into())
+    }
+}
+
+fn read_range(scanner: &mut Scanner, range: &Properties, sink: &Mutex<Sink>) -> Result<(), Stop> {
+    let schema = scanner.open(range)?;
+    if *sink.lock().schema.get_or_insert_with(|| schema.clone()) != schema {
+        return Err("the ranges have different columns, so they cannot share one output".into());
+    }
+    while let Some(batch) = scanner.next_batch()? {
+        sink.lock().take(&batch)?;
+    }
+    Ok(())
+}
+
+impl Sink {
+    fn take(&mut self, batch: &RecordBatch) -> Result<(), Stop> {
+        let rows = (self.limit - self.rows).min(batch.num_rows() as u64);
+        if batch.num_columns() > 0 && rows > 0 {
+            self.writer(batch.schema_ref())?.write(&batch.slice(0, rows as usize))?;
+        }
+        self.rows += rows;
+        if self.rows == self.limit { Err(Stop::LimitReached) } else { Ok(()) }
+    }
+
+    /// The first reason counts; later ones are the cancellations that it caused.
+    fn stop(&mut self, stop: Stop) {
+        if let Stop::Failed(failure) = stop
+            && (self.rows < self.limit || self.limit == 0)
+        {
+            self.failure.get_or_insert(failure);
+        }
+    }
+
+    fn writer(&mut self, schema: &SchemaRef) -> Result<&mut Box<dyn Writer>, Failure> {
+        if let Some(stream) = self.stream.take() {
+            self.writer = Some(formats::writer(self.format, stream, schema)?);
+        }
+        Ok(self.writer.as_mut().ok_or("the output could not be started")?)
+    }
+
+    fn finish(mut self, shows_count: bool) -> Result<(), Failure> {
+        if let Some(failure) = self.failure {
+            return Err(failure);
+        }
+        match self.schema.take() {
+            Some(schema) if schema.fields().is_empty() => {
+                let count: ArrayRef = Arc::new(Int64Array::from(vec![self.rows as i64]));
+                let count = RecordBatch::try_from_iter([("count(*)", count)])?.slice(0, shows_count.into());
+                let writer = self.writer(count.schema_ref())?;
+                writer.write(&count)?;
+                writer.finish()
+            }
+            schema => self.writer(&schema.unwrap_or_else(|| Arc::new(Schema::empty())))?.finish(),
+        }
+    }
+}
+
+fn print_totals(counters: &[Arc<Counters>]) {
+    let mut values: Vec<_> = counters.iter().map(|counters| counters.values()).collect();
+    while let Some(row) = values.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>() {
+        eprintln!("{}: {}", row[0].0.to_string_lossy(), row.iter().map(|(_, value)| value).sum::<u64>());
+    }
+}

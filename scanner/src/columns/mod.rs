@@ -1,0 +1,91 @@
+//! The one schema that lake and log share, and the rows that sources hand to the merge.
+//!
+//! A canonical type keeps only what both Fluss and Paimon record about a column, so a lake range
+//! and a log range agree without asking each other.
+
+mod conform;
+pub(crate) mod types;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{Schema, SchemaRef};
+
+pub(crate) use self::conform::{assemble, conform};
+use crate::error::{Result, error};
+
+/// Rows of a change log or of a lake file.
+pub struct Changes {
+    /// The rows, in canonical types.
+    pub rows: RecordBatch,
+    /// Set for each row that removes its key. `None` if no row does.
+    pub retractions: Option<BooleanBuffer>,
+}
+
+/// A source of [`Changes`].
+pub type ChangeStream = Box<dyn Iterator<Item = Result<Changes>> + Send>;
+
+/// A source of finished rows.
+pub(crate) type RowStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A stream that is opened when its first item is asked for.
+pub(crate) fn deferred<T, I>(
+    open: impl FnOnce() -> Result<I> + Send + 'static,
+) -> Box<dyn Iterator<Item = Result<T>> + Send>
+where
+    T: Send + 'static,
+    I: Iterator<Item = Result<T>> + Send + 'static,
+{
+    Box::new(std::iter::once_with(open).flat_map(|opened| {
+        let failure = opened.as_ref().err().cloned().map(Err);
+        opened.into_iter().flatten().chain(failure)
+    }))
+}
+
+/// A batch that has a row count even with no columns.
+pub(crate) fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
+}
+
+/// Where each of `names` is in `schema`.
+pub(crate) fn positions<S: AsRef<str>>(schema: &Schema, names: &[S]) -> Result<Vec<usize>> {
+    let position = |name: &str| {
+        schema.index_of(name).or_else(|_| schema.index_of(name.trim())).map_err(|_| {
+            let known: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+            error!(NotFound, "unknown column `{name}`; the columns are {}", known.join(", "))
+        })
+    };
+    names.iter().map(|name| position(name.as_ref())).collect()
+}
+
+/// The columns that a range reads, and how its output is picked from them.
+pub(crate) struct Selection {
+    /// Requested and key columns, each once, in table order.
+    pub(crate) read: SchemaRef,
+    /// The requested columns, as positions in `read`.
+    pub(crate) output: Vec<usize>,
+    /// The key columns, as positions in `read`.
+    pub(crate) key: Vec<usize>,
+}
+
+impl Selection {
+    /// `requested` of `None` means every column.
+    pub(crate) fn new(table: &Schema, requested: Option<&[String]>, key: &[String]) -> Result<Self> {
+        let output = match requested {
+            Some(names) => positions(table, names)?,
+            None => (0..table.fields().len()).collect(),
+        };
+        let key = positions(table, key)?;
+        let mut read = [output.as_slice(), &key].concat();
+        read.sort_unstable();
+        read.dedup();
+        let within = |columns: Vec<usize>| columns.iter().map(|c| read.partition_point(|r| r < c)).collect();
+        Ok(Self { output: within(output), key: within(key), read: Arc::new(table.project(&read)?) })
+    }
+
+    pub(crate) fn output_schema(&self) -> Result<SchemaRef> {
+        Ok(Arc::new(self.read.project(&self.output)?))
+    }
+}

@@ -1,0 +1,34 @@
+//! The canonical Arrow form of each type that has more than one.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, TimeUnit};
+
+/// Paimon forgets a TIME's precision, and neither side holds more than milliseconds.
+pub(crate) const TIME: DataType = DataType::Time32(TimeUnit::Millisecond);
+
+pub(crate) fn time_unit(precision: u32) -> TimeUnit {
+    match precision {
+        0 => TimeUnit::Second,
+        1..=3 => TimeUnit::Millisecond,
+        4..=6 => TimeUnit::Microsecond,
+        _ => TimeUnit::Nanosecond,
+    }
+}
+
+pub(crate) fn timestamp(precision: u32, zoned: bool) -> DataType {
+    DataType::Timestamp(time_unit(precision), zoned.then(|| "UTC".into()))
+}
+
+pub(crate) fn list(element: DataType) -> DataType {
+    DataType::List(Arc::new(Field::new("element", element, true)))
+}
+
+pub(crate) fn map(key: DataType, value: DataType) -> DataType {
+    let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
+    DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
+}
+
+pub(crate) fn row<'a>(fields: impl IntoIterator<Item = (&'a str, DataType)>) -> DataType {
+    DataType::Struct(fields.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect())
+}

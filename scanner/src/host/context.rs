@@ -1,0 +1,94 @@
+//! What one scanner or planner carries into every reader, and how its thread waits.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::{Counters, Host};
+use crate::error::{Error, Result, error};
+
+/// Cancels a scanner from any thread. Cancelling is final.
+#[derive(Clone, Default)]
+pub struct Cancellation(watch::Sender<bool>);
+
+impl Cancellation {
+    /// Makes the scanner's current call, and every later one, fail promptly.
+    pub fn cancel(&self) {
+        self.0.send_replace(true);
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) host: Host,
+    pub(crate) cancellation: Cancellation,
+    pub(crate) counters: Arc<Counters>,
+}
+
+fn cancelled() -> Error {
+    error!(Cancelled, "the scan was cancelled")
+}
+
+impl Context {
+    pub(crate) fn new(host: &Host) -> Self {
+        Self { host: host.clone(), cancellation: Cancellation::default(), counters: Arc::default() }
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        if *self.cancellation.0.borrow() { Err(cancelled()) } else { Ok(()) }
+    }
+
+    /// Runs `work` on this thread until it ends or the scan is cancelled. It must bound its own waits.
+    pub(crate) fn run<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut cancellation = self.cancellation.0.subscribe();
+        // Boxed because a host's threads may have small stacks.
+        let work = Box::pin(work);
+        self.host.runtime().block_on(async {
+            tokio::select! {
+                biased;
+                _ = cancellation.wait_for(|&cancelled| cancelled) => Err(cancelled()),
+                result = work => result,
+            }
+        })
+    }
+
+    /// As [`run`](Self::run), for work with no deadline of its own. Errors name `what`.
+    pub(crate) fn wait<T>(&self, what: impl Display, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let limit = self.host.settings().stall_timeout;
+        self.run(async {
+            tokio::time::timeout(limit, work)
+                .await
+                .unwrap_or_else(|_| Err(error!(Unavailable, "no progress within stall_timeout ({limit:?})")))
+                .map_err(|error| error.during(what))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+    use crate::{ErrorKind, Settings};
+
+    #[test]
+    fn a_wait_ends_at_the_stall_timeout() {
+        let mut settings = Settings::default();
+        settings.set("stall_timeout", "1ms").unwrap();
+        let context = Context::new(&Host::new(settings).unwrap());
+        let error = context.wait("reading a file", pending::<Result<()>>()).unwrap_err();
+        assert_eq!(error.to_string(), "reading a file: no progress within stall_timeout (1ms)");
+    }
+
+    #[test]
+    fn cancelling_ends_a_wait() {
+        let context = Context::new(&Host::new(Settings::default()).unwrap());
+        let cancellation = context.cancellation.clone();
+        let work = async {
+            std::thread::spawn(move || cancellation.cancel());
+            pending::<Result<()>>().await
+        };
+        assert_eq!(context.run(work).unwrap_err().kind(), ErrorKind::Cancelled);
+    }
+}

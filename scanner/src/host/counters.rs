@@ -1,0 +1,45 @@
+//! What a scanner has done so far. Names follow Doris's profile where it has one.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+macro_rules! counters {
+    ($($counter:ident = $name:literal,)+) => {
+        #[derive(Clone, Copy)]
+        pub(crate) enum Counter { $($counter,)+ }
+        const NAMES: &[&CStr] = &[$($name,)+];
+    };
+}
+
+counters! {
+    RowsReturned = c"RowsReturned",
+    BatchesReturned = c"BatchesReturned",
+    ReadNanos = c"ReadTimeNanos",
+    LogRanges = c"FlussLogRangeNum",
+    TailRanges = c"FlussPkTailRangeNum",
+    LakeRanges = c"FlussLakeRangeNum",
+    SuppressRanges = c"FlussLakeSuppressRangeNum",
+    LogFetches = c"FlussLogFetches",
+    LogBytes = c"FlussLogBytesFetched",
+    LakeFiles = c"FlussLakeFilesOpened",
+    LakeRowsRead = c"FlussLakeRowsRead",
+    SuppressedRows = c"FlussUnionSuppressedRows",
+    TailRecords = c"FlussUnionTailKeysRead",
+    TailKeys = c"FlussUnionTailKeysRetained",
+    TailsShared = c"FlussUnionTailCacheHitCount",
+}
+
+/// Totals over all ranges of one scanner. They may be read from any thread.
+#[derive(Default)]
+pub struct Counters([AtomicU64; NAMES.len()]);
+
+impl Counters {
+    pub(crate) fn add(&self, counter: Counter, amount: usize) {
+        self.0[counter as usize].fetch_add(amount as u64, Relaxed);
+    }
+
+    /// Every counter's name and value, always in the same order.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = (&'static CStr, u64)> {
+        NAMES.iter().zip(&self.0).map(|(&name, value)| (name, value.load(Relaxed)))
+    }
+}

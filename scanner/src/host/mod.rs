@@ -1,0 +1,98 @@
+//! What a host process grants: settings, threads, memory, logging, cancellation and counters.
+
+mod budget;
+mod context;
+mod counters;
+mod log;
+mod settings;
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle, Runtime};
+
+pub(crate) use self::budget::{Budget, Reservation};
+pub use self::context::Cancellation;
+pub(crate) use self::context::Context;
+pub(crate) use self::counters::Counter;
+pub use self::counters::Counters;
+pub use self::log::LogLevel;
+pub(crate) use self::log::Logger;
+pub use self::settings::Settings;
+use crate::error::{Result, error};
+
+/// What all scans of a process share. Clones refer to the same host.
+#[derive(Clone)]
+pub struct Host(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    budget: Budget,
+    logger: Logger,
+    handle: Handle,
+    runtime: Option<Runtime>,
+    state: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Host {
+    /// The name of every thread that a host starts.
+    pub const THREAD_NAME: &str = "laketail-io";
+
+    /// Starts the host's I/O threads. They end when the host and its scanners are dropped.
+    pub fn new(settings: Settings) -> Result<Self> {
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(settings.io_threads.get())
+            .thread_name(Self::THREAD_NAME)
+            .enable_all()
+            .build()
+            .map_err(|cause| error!(Unavailable, "cannot start the I/O threads: {cause}"))?;
+        Ok(Self(Arc::new(Shared {
+            budget: Budget::new(settings.memory_limit),
+            settings,
+            logger: Logger::default(),
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+            state: Mutex::default(),
+        })))
+    }
+
+    /// Sends log lines to `sink`, from any thread, until the host and its scanners are dropped.
+    pub fn set_logger(&self, sink: impl Fn(LogLevel, &str) + Send + Sync + 'static) {
+        self.0.logger.set(Some(Box::new(sink)));
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.0.budget
+    }
+
+    pub(crate) fn logger(&self) -> &Logger {
+        &self.0.logger
+    }
+
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.0.handle
+    }
+
+    /// The host's one `T`, such as a connection pool. A `T` must not hold the host.
+    pub(crate) fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut state = self.0.state.lock();
+        let value = state.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        Arc::clone(value).downcast().expect("values are filed under their own type")
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.logger.set(None);
+        if let Some(runtime) = self.runtime.take() {
+            // A thread stuck in the file system must not hold up the caller.
+            runtime.shutdown_background();
+        }
+    }
+}

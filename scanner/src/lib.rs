@@ -1,0 +1,52 @@
+//! Reads an Apache Fluss table as its Paimon lake plus its log tail, merged by key, as Arrow.
+//!
+//! A [`Host`] owns what scans share. [`plan()`] turns a `SELECT` into ranges, and a [`Scanner`]
+//! reads any ranges, whether planned here or by Apache Doris. Every call blocks its thread.
+//!
+//! ```no_run
+//! use laketail::{Host, Properties, Scanner, Settings};
+//!
+//! let host = Host::new(Settings::default())?;
+//! let options = Properties::new();
+//! let plan = laketail::plan(&host, "fluss://localhost:9123", "SELECT * FROM shop.orders", &options)?;
+//! let mut scanner = Scanner::new(&host, options);
+//! for range in &plan.ranges {
+//!     scanner.open(range)?;
+//!     while let Some(batch) = scanner.next_batch()? {
+//!         println!("{} rows", batch.num_rows());
+//!     }
+//! }
+//! # Ok::<(), laketail::Error>(())
+//! ```
+
+mod columns;
+mod error;
+mod host;
+mod merge;
+mod output;
+mod plan;
+mod range;
+mod scan;
+mod source;
+
+pub use arrow;
+pub use error::{Error, ErrorKind, Result};
+pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
+pub use plan::{Plan, plan};
+pub use range::{Properties, planned_limit};
+pub use scan::Scanner;
+
+/// The inner loops, exposed so that they can be benchmarked. Not a stable interface.
+#[doc(hidden)]
+pub mod kernels {
+    pub use crate::columns::{ChangeStream, Changes};
+    pub use crate::merge::{KeyLayout, Marked, Replay, Run, RunMerge};
+    pub use crate::source::fluss::IpcDecoder;
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

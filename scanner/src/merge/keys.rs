@@ -1,0 +1,257 @@
+//! Keys of any types as one value a row, ordered as Paimon orders them.
+
+use std::cmp::Ordering;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, Decimal128Array, Int64Array, RecordBatch, UInt32Array,
+};
+use arrow::buffer::ScalarBuffer;
+use arrow::compute::{concat, take};
+use arrow::datatypes::{DataType, Decimal128Type, Int64Type, Schema};
+use arrow::row::{RowConverter, SortField};
+
+use crate::error::{Result, bail};
+
+/// Turns the key columns of a batch into [`Keys`]. Equal column types give comparable keys.
+#[derive(Clone)]
+pub struct KeyLayout {
+    columns: Vec<usize>,
+    encoding: Encoding,
+}
+
+#[derive(Clone)]
+enum Encoding {
+    /// Integers, and what is stored as one, side by side in this many bits.
+    Packed(u32),
+    /// One string or binary column, as it is.
+    Bytes,
+    /// Arrow's row format.
+    Rows(Arc<RowConverter>),
+}
+
+fn packed_bits(data_type: &DataType) -> Option<u32> {
+    match data_type {
+        DataType::Decimal128(..=18, _) => Some(64),
+        _ if data_type.is_floating() => None,
+        _ => data_type.primitive_width().map(|bytes| 8 * bytes as u32),
+    }
+}
+
+impl KeyLayout {
+    /// `columns` are the positions in `schema` of the key's columns, in key order.
+    pub fn new(schema: &Schema, columns: &[usize]) -> Result<Self> {
+        let types: Vec<&DataType> = columns.iter().map(|&column| schema.field(column).data_type()).collect();
+        let encoding = match (&types[..], types.iter().copied().map(packed_bits).sum()) {
+            ([], _) => bail!(InvalidInput, "the table has no primary key"),
+            (_, Some(bits @ ..=128)) => Encoding::Packed(bits),
+            ([DataType::Utf8 | DataType::Binary], _) => Encoding::Bytes,
+            _ => Encoding::Rows(Arc::new(RowConverter::new(
+                types.into_iter().cloned().map(SortField::new).collect(),
+            )?)),
+        };
+        Ok(Self { columns: columns.to_vec(), encoding })
+    }
+
+    pub(super) fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
+        self.encode(&self.columns.iter().map(|&column| rows.column(column).clone()).collect::<Vec<_>>())
+    }
+
+    /// The keys of `columns`, which are the key's columns alone.
+    pub fn encode(&self, columns: &[ArrayRef]) -> Result<Keys> {
+        if columns.iter().any(|column| column.null_count() > 0) {
+            bail!(Corrupt, "a key is null");
+        }
+        Ok(match (&self.encoding, columns) {
+            (Encoding::Packed(_), [column]) if column.data_type().primitive_width() == Some(8) => {
+                Keys::Narrow(Int64Array::new(values(column), None))
+            }
+            (Encoding::Packed(..=64), _) => {
+                Keys::Narrow(pack(columns).into_iter().map(|key| key as i64).collect::<Vec<_>>().into())
+            }
+            (Encoding::Packed(_), _) => Keys::Wide(pack(columns).into()),
+            (Encoding::Bytes, _) => Keys::Bytes(match columns[0].as_string_opt::<i32>() {
+                Some(strings) => strings.clone().into(),
+                None => columns[0].as_binary().clone(),
+            }),
+            (Encoding::Rows(converter), _) => {
+                Keys::Bytes(converter.convert_columns(columns)?.try_into_binary()?)
+            }
+        })
+    }
+}
+
+/// The values of a fixed-width column, whatever its logical type.
+fn values<T: arrow::datatypes::ArrowNativeType>(column: &ArrayRef) -> ScalarBuffer<T> {
+    let data = column.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+/// The first column keeps its sign, and the others are shifted up to be positive, so that the
+/// packed numbers sort as the columns do.
+fn pack(columns: &[ArrayRef]) -> Vec<i128> {
+    fn append<T: Copy + Into<i128>>(keys: &mut Vec<i128>, values: &[T], bits: u32) {
+        if keys.is_empty() {
+            return keys.extend(values.iter().map(|&value| value.into()));
+        }
+        for (key, &value) in keys.iter_mut().zip(values) {
+            *key = (*key << bits) | value.into().wrapping_add(1 << (bits - 1));
+        }
+    }
+    let mut keys = Vec::new();
+    for column in columns {
+        let bits = packed_bits(column.data_type()).unwrap_or(128);
+        match column.data_type().primitive_width() {
+            Some(1) => append(&mut keys, &values::<i8>(column), bits),
+            Some(2) => append(&mut keys, &values::<i16>(column), bits),
+            Some(4) => append(&mut keys, &values::<i32>(column), bits),
+            Some(8) => append(&mut keys, &values::<i64>(column), bits),
+            _ => append(&mut keys, &values::<i128>(column), bits),
+        }
+    }
+    keys
+}
+
+/// One key a row, in the narrowest form that holds it.
+#[derive(Clone, Debug)]
+pub enum Keys {
+    Narrow(Int64Array),
+    Wide(Decimal128Array),
+    Bytes(BinaryArray),
+}
+
+/// A key of one of the forms of [`Keys`]. Inner loops are compiled once for each.
+pub(super) trait Key<'a>: Copy + Ord + Hash {
+    /// Reads the key of a row. Keys of one merge share a [`KeyLayout`], and so a form.
+    fn reader(keys: &'a Keys) -> impl Fn(usize) -> Self + Copy + 'a;
+}
+
+/// Evaluates `$body` with `$key` naming the [`Key`] type of `$keys`.
+macro_rules! with_key_type {
+    ($keys:expr, $key:ident => $body:expr) => {
+        match $keys {
+            $crate::merge::Keys::Narrow(_) => {
+                type $key<'a> = i64;
+                $body
+            }
+            $crate::merge::Keys::Wide(_) => {
+                type $key<'a> = i128;
+                $body
+            }
+            $crate::merge::Keys::Bytes(_) => {
+                type $key<'a> = $crate::merge::keys::BytesKey<'a>;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_key_type;
+
+impl<'a> Key<'a> for i64 {
+    fn reader(keys: &'a Keys) -> impl Fn(usize) -> Self + Copy + 'a {
+        let values: &[i64] = keys.array().as_primitive::<Int64Type>().values();
+        move |row| values[row]
+    }
+}
+
+impl<'a> Key<'a> for i128 {
+    fn reader(keys: &'a Keys) -> impl Fn(usize) -> Self + Copy + 'a {
+        let values: &[i128] = keys.array().as_primitive::<Decimal128Type>().values();
+        move |row| values[row]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct BytesKey<'a>(&'a [u8]);
+
+impl<'a> Key<'a> for BytesKey<'a> {
+    fn reader(keys: &'a Keys) -> impl Fn(usize) -> Self + Copy + 'a {
+        let array = keys.array().as_binary::<i32>();
+        let (offsets, bytes) = (array.value_offsets(), array.value_data());
+        move |row| BytesKey(&bytes[offsets[row] as usize..offsets[row + 1] as usize])
+    }
+}
+
+impl Ord for BytesKey<'_> {
+    /// Bytewise order. Keys are short, so words compared in line beat a call to `memcmp`.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let (mut left, mut right) = (self.0, other.0);
+        while let (Some((a, left_rest)), Some((b, right_rest))) =
+            (left.split_first_chunk(), right.split_first_chunk())
+        {
+            if a != b {
+                return u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
+            }
+            (left, right) = (left_rest, right_rest);
+        }
+        left.iter().cmp(right)
+    }
+}
+
+impl PartialOrd for BytesKey<'_> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// A key of any form, for the few comparisons that are made once a batch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum AnyKey {
+    Number(i128),
+    Bytes(Vec<u8>),
+}
+
+impl Keys {
+    pub(super) fn array(&self) -> &dyn Array {
+        match self {
+            Self::Narrow(array) => array,
+            Self::Wide(array) => array,
+            Self::Bytes(array) => array,
+        }
+    }
+
+    fn same_form(&self, array: &dyn Array) -> Self {
+        match self {
+            Self::Narrow(_) => Self::Narrow(array.as_primitive().clone()),
+            Self::Wide(_) => Self::Wide(array.as_primitive().clone()),
+            Self::Bytes(_) => Self::Bytes(array.as_binary().clone()),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.array().len()
+    }
+
+    pub(super) fn at(&self, row: usize) -> AnyKey {
+        match self {
+            Self::Narrow(array) => AnyKey::Number(array.value(row).into()),
+            Self::Wide(array) => AnyKey::Number(array.value(row)),
+            Self::Bytes(array) => AnyKey::Bytes(array.value(row).to_vec()),
+        }
+    }
+
+    /// The key of one row, alone.
+    pub fn row(&self, row: usize) -> Self {
+        self.same_form(&self.array().slice(row, 1))
+    }
+
+    pub(super) fn is_strictly_ascending(&self) -> bool {
+        with_key_type!(self, K => {
+            let key = K::reader(self);
+            (1..self.len()).all(|row| key(row - 1) < key(row))
+        })
+    }
+
+    pub(super) fn take(&self, rows: Vec<u32>) -> Result<Self> {
+        Ok(self.same_form(&take(self.array(), &UInt32Array::from(rows), None)?))
+    }
+
+    /// `None` if there are no parts.
+    pub(super) fn concat(parts: &[Self]) -> Result<Option<Self>> {
+        let Some(first) = parts.first() else { return Ok(None) };
+        Ok(Some(first.same_form(&concat(&parts.iter().map(Self::array).collect::<Vec<_>>())?)))
+    }
+}

@@ -1,0 +1,48 @@
+//! Arrow to Arrow: the newest version of each key wins. Nothing here does I/O.
+//!
+//! A bucket is a stack of layers, with the log tail on top. Rows are never interleaved. Each batch
+//! of each layer is [`Marked`] with the rows that no newer layer replaces, and then cut down to them.
+
+mod intersect;
+mod keep;
+mod keys;
+mod runs;
+mod tail;
+#[cfg(test)]
+mod tests;
+
+use arrow::array::RecordBatch;
+
+pub use self::keys::KeyLayout;
+pub(crate) use self::keys::Keys;
+pub(crate) use self::runs::rank_newest_first;
+pub use self::runs::{Run, RunMerge};
+pub use self::tail::Replay;
+pub(crate) use self::tail::Tail;
+use crate::columns::Changes;
+use crate::error::Result;
+
+/// A batch of one layer, and which of its rows still stand.
+pub struct Marked {
+    rows: RecordBatch,
+    keys: Keys,
+    is_sorted: bool,
+    live: Vec<bool>,
+}
+
+impl Marked {
+    /// Marks every row that does not remove its key.
+    pub fn new(changes: Changes, layout: &KeyLayout) -> Result<Self> {
+        let keys = layout.keys(&changes.rows)?;
+        let live = match changes.retractions {
+            Some(retractions) => retractions.iter().map(|retracted| !retracted).collect(),
+            None => vec![true; keys.len()],
+        };
+        Ok(Self { is_sorted: keys.is_strictly_ascending(), rows: changes.rows, keys, live })
+    }
+
+    /// The rows that stand, with the columns at the positions `columns`.
+    pub fn finish(self, columns: &[usize]) -> Result<RecordBatch> {
+        keep::keep(&self.rows.project(columns)?, &self.live)
+    }
+}

@@ -1,0 +1,5 @@
+//! Gives rows the shape that the caller asked for.
+
+mod batches;
+
+pub(crate) use self::batches::Batches;

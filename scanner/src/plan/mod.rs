@@ -1,0 +1,94 @@
+//! `SELECT` to ranges. Everything in a range is pinned, so later writes do not change its rows.
+
+mod buckets;
+mod lake;
+mod options;
+mod partition;
+mod ranges;
+mod sql;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+
+use self::options::Options;
+use self::sql::{Projection, Select};
+use crate::columns::positions;
+use crate::error::Result;
+use crate::host::{Context, Host};
+use crate::range::{Properties, Range, TableRef};
+use crate::source::fluss::Table;
+
+/// The ranges of a statement. Any scanners may read them, in any order.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The schema of every range's batches.
+    pub schema: SchemaRef,
+    /// Each is complete but for secrets, which a scanner takes from its own properties.
+    pub ranges: Vec<Properties>,
+    /// The statement's `LIMIT`. The caller cuts the result to it.
+    pub limit: Option<u64>,
+    /// Whether the result is one row with the number of rows in the ranges, which have no columns.
+    pub is_count: bool,
+}
+
+/// Plans `sql` on the cluster `uri`, which is `fluss://host:port[,host:port]`.
+/// `options` have the names of Doris's catalog properties.
+pub fn plan(host: &Host, uri: &str, sql: &str, options: &Properties) -> Result<Plan> {
+    let options = Options::parse(uri, options)?;
+    let select = Select::parse(sql)?;
+    let context = Context::new(host);
+    let named = TableRef {
+        cluster: options.cluster.clone(),
+        name: select.table.clone(),
+        id: None,
+        created_ms: None,
+        live_schema_id: None,
+        pinned_schema_id: None,
+    };
+    let planned = Table::open(&context, &named)
+        .and_then(|table| plan_table(&context, &options, &select, named, &table));
+    planned.map_err(|error| error.during(format_args!("planning {}", select.table)))
+}
+
+fn plan_table(
+    context: &Context,
+    options: &Options,
+    select: &Select,
+    named: TableRef,
+    table: &Table,
+) -> Result<Plan> {
+    let schema = Arc::new(match &select.projection {
+        Projection::All => table.schema.as_ref().clone(),
+        Projection::Count => Schema::empty(),
+        Projection::Columns(names) => {
+            let names: Vec<&str> = names.iter().map(|name| spelled_as_in(&table.schema, name)).collect();
+            table.schema.project(&positions(&table.schema, &names)?)?
+        }
+    });
+    let pinned = TableRef {
+        id: Some(table.id),
+        created_ms: Some(table.created_ms),
+        pinned_schema_id: Some(table.schema_id),
+        ..named
+    };
+    let kinds = ranges::plan(context, options, table, &pinned, &schema)?;
+
+    let is_count = select.projection == Projection::Count;
+    let columns = Some(schema.fields().iter().map(|field| field.name().clone()).collect());
+    let limit = select.limit.filter(|_| !is_count);
+    let ranges = kinds.into_iter().filter(|_| select.limit != Some(0));
+    let ranges = ranges.map(|kind| Range { kind, columns: columns.clone(), limit }.print()).collect();
+    Ok(Plan { schema, ranges, limit: select.limit, is_count })
+}
+
+/// The one column that `name` spells in another letter case, or else `name` itself.
+fn spelled_as_in<'a>(schema: &'a Schema, name: &'a str) -> &'a str {
+    let lower = name.to_lowercase();
+    let mut alike = schema.fields().iter().filter(|field| field.name().to_lowercase() == lower);
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => only.name(),
+        _ => name,
+    }
+}

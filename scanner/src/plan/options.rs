@@ -1,0 +1,99 @@
+//! A cluster's URI and Doris's catalog properties.
+
+use crate::error::{Result, bail};
+use crate::range::{Cluster, LakeOptions, Lookup, Properties, keys};
+
+const SCHEME: &str = "fluss://";
+const SESSION_MODE: &str = "fluss_union_read_mode";
+pub(super) const MODE: &str = "fluss.union_read.mode";
+pub(super) const MAX_TAIL_ROWS: &str = "fluss.union_read.max_tail_rows";
+pub(super) const MAX_TOTAL_TAIL_ROWS: &str = "fluss.union_read.max_total_tail_rows";
+
+const DEFAULT_MAX_TAIL_ROWS: u64 = 2_000_000;
+const DEFAULT_MAX_TOTAL_TAIL_ROWS: u64 = 20_000_000;
+
+/// Whether the lake is read together with the log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Mode {
+    Auto,
+    Required,
+    Disabled,
+}
+
+#[derive(Debug)]
+pub(super) struct Options {
+    pub(super) cluster: Cluster,
+    pub(super) mode: Mode,
+    pub(super) max_tail_rows: u64,
+    pub(super) max_total_tail_rows: u64,
+    pub(super) lake: LakeOptions,
+}
+
+impl Options {
+    pub(super) fn parse(uri: &str, properties: &Properties) -> Result<Self> {
+        // Fluss's client and Paimon have options without number; only ours can be checked by name.
+        let is_known = |key: &str| {
+            [SESSION_MODE, MODE, MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS].contains(&key)
+                || ["fluss.client.", keys::LAKE_OPTION_PREFIX].iter().any(|prefix| key.starts_with(prefix))
+        };
+        if let Some(key) = properties.keys().find(|key| !is_known(key)) {
+            bail!(
+                InvalidInput,
+                "unknown option `{key}`; the options are {MODE}, {SESSION_MODE}, {MAX_TAIL_ROWS}, \
+                 {MAX_TOTAL_TAIL_ROWS}, fluss.client.* and fluss.lake.paimon.*"
+            );
+        }
+        let servers = match uri.trim().split_at_checked(SCHEME.len()) {
+            Some((scheme, servers)) if scheme.eq_ignore_ascii_case(SCHEME) => servers.trim_end_matches('/'),
+            _ => bail!(InvalidInput, "the URI must have the form fluss://host:port[,host:port]"),
+        };
+
+        let map = Lookup::new(properties);
+        let max_tail_rows = map.number(MAX_TAIL_ROWS, 1)?.unwrap_or(DEFAULT_MAX_TAIL_ROWS);
+        let max_total_tail_rows = map.number(MAX_TOTAL_TAIL_ROWS, 1)?;
+        Ok(Self {
+            cluster: Cluster::parse(servers, map)?,
+            mode: mode(map, SESSION_MODE)?.or(mode(map, MODE)?).unwrap_or(Mode::Auto),
+            max_tail_rows,
+            max_total_tail_rows: max_total_tail_rows
+                .unwrap_or(DEFAULT_MAX_TOTAL_TAIL_ROWS.max(max_tail_rows)),
+            lake: map.lake_options(),
+        })
+    }
+}
+
+fn mode(map: Lookup<'_>, key: &str) -> Result<Option<Mode>> {
+    let Some(text) = map.text(key) else { return Ok(None) };
+    Ok(Some(match text.to_ascii_lowercase().as_str() {
+        "auto" => Mode::Auto,
+        "required" => Mode::Required,
+        "disabled" => Mode::Disabled,
+        _ => bail!(InvalidInput, "`{key}` must be auto, required or disabled, not `{text}`"),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(uri: &str, options: &[(&str, &str)]) -> Result<Options> {
+        Options::parse(uri, &options.iter().map(|&(key, value)| (key.into(), value.into())).collect())
+    }
+
+    #[test]
+    fn the_scan_outranks_the_catalog_which_outranks_the_default() {
+        let mode = |options| parse(" FLUSS://a:1/ ", options).unwrap().mode;
+        assert_eq!(mode(&[]), Mode::Auto);
+        assert_eq!(mode(&[(MODE, " Required "), (SESSION_MODE, "")]), Mode::Required);
+        assert_eq!(mode(&[(MODE, "required"), (SESSION_MODE, "DISABLED")]), Mode::Disabled);
+    }
+
+    #[test]
+    fn bad_input_is_named_and_a_password_is_not() {
+        let error = |uri, options| parse(uri, options).unwrap_err().to_string();
+        assert!(error("fluss://a:1", &[(MODE, "maybe"), (SESSION_MODE, "auto")]).contains("`maybe`"));
+        assert!(error("fluss://a:1", &[("fluss.union_read.mod", "auto")]).contains("`fluss.union_read.mod`"));
+        assert!(error("a:1", &[]).contains("fluss://"));
+        assert!(!error("fluss://ann:hunter2@a:1", &[]).contains("hunter2"));
+    }
+}

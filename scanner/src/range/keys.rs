@@ -1,0 +1,34 @@
+//! The names in a range's string map. Those under `laketail.` and `lake.` are not Doris's.
+
+pub(crate) const RANGE_TYPE: &str = "fluss.range_type";
+pub(crate) const DATABASE: &str = "fluss.db_name";
+pub(crate) const TABLE: &str = "fluss.table_name";
+pub(crate) const TABLE_ID: &str = "fluss.table_id";
+pub(crate) const LIVE_SCHEMA_ID: &str = "fluss.schema_id";
+pub(crate) const PARTITION_ID: &str = "fluss.partition_id";
+pub(crate) const BUCKET_ID: &str = "fluss.bucket_id";
+pub(crate) const START_OFFSET: &str = "fluss.log_start_offset";
+pub(crate) const STOP_OFFSET: &str = "fluss.log_stop_offset";
+pub(crate) const TAIL: &str = "fluss.union.tail";
+pub(crate) const MAX_TAIL_ROWS: &str = "fluss.union.max_tail_rows";
+pub(crate) const KEY_NAMES: &str = "fluss.union.pk_names";
+pub(crate) const KEY_NAMES_BASE64: &str = "fluss.union.pk_names_base64";
+pub(crate) const COLUMNS: &str = "required_fields";
+pub(crate) const COLUMNS_BASE64: &str = "required_fields_base64";
+
+pub(crate) const BOOTSTRAP_SERVERS: &str = "fluss.client.bootstrap.servers";
+// Doris puts `fluss.client.` before the Fluss option's name, which itself starts with `client.`.
+pub(crate) const SECURITY_PROTOCOL: &str = "fluss.client.client.security.protocol";
+pub(crate) const SASL_MECHANISM: &str = "fluss.client.client.security.sasl.mechanism";
+pub(crate) const SASL_USERNAME: &str = "fluss.client.client.security.sasl.username";
+pub(crate) const SASL_PASSWORD: &str = "fluss.client.client.security.sasl.password";
+
+pub(crate) const LAKE_PATH: &str = "lake.table_path";
+pub(crate) const LAKE_SCHEMA_ID: &str = "lake.schema_id";
+pub(crate) const LAKE_SPLIT: &str = "lake.split";
+pub(crate) const LAKE_OPTION_PREFIX: &str = "fluss.lake.paimon.";
+
+pub(crate) const TABLE_CREATED: &str = "laketail.table_created_ms";
+pub(crate) const PINNED_SCHEMA_ID: &str = "laketail.schema_id";
+pub(crate) const LIMIT: &str = "laketail.limit";
+pub(crate) const FORCE_PANIC: &str = "laketail.force_panic";

@@ -1,0 +1,83 @@
+//! Typed values from a string map, with errors that name the key.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{LakeOptions, Properties, keys};
+use crate::error::{Error, Result, error};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup<'a>(&'a Properties);
+
+pub(super) fn missing(key: &str) -> Error {
+    error!(InvalidInput, "the key `{key}` is missing")
+}
+
+impl<'a> Lookup<'a> {
+    pub(crate) fn new(properties: &'a Properties) -> Self {
+        Self(properties)
+    }
+
+    /// The value exactly as given.
+    pub(crate) fn raw(self, key: &str) -> Option<&'a str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// The trimmed value. As in Doris, blank means unset.
+    pub(crate) fn text(self, key: &str) -> Option<&'a str> {
+        self.raw(key).map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn required(self, key: &str) -> Result<&'a str> {
+        self.text(key).ok_or_else(|| missing(key))
+    }
+
+    pub(crate) fn number<T: FromStr + PartialOrd + Display>(self, key: &str, least: T) -> Result<Option<T>> {
+        let Some(text) = self.text(key) else { return Ok(None) };
+        match text.parse() {
+            Ok(number) if number >= least => Ok(Some(number)),
+            _ => {
+                Err(error!(InvalidInput, "`{key}` must be a whole number of at least {least}, not `{text}`"))
+            }
+        }
+    }
+
+    pub(crate) fn required_number<T: FromStr + PartialOrd + Display>(self, key: &str, least: T) -> Result<T> {
+        self.number(key, least)?.ok_or_else(|| missing(key))
+    }
+
+    pub(crate) fn base64(self, key: &str) -> Result<Vec<u8>> {
+        BASE64_STANDARD
+            .decode(self.required(key)?)
+            .map_err(|cause| error!(InvalidInput, "`{key}` is not Base64: {cause}"))
+    }
+
+    /// A list of column names in either of Doris's spellings. The encoded one wins unless empty.
+    pub(crate) fn names(self, plain_key: &str, encoded_key: &str) -> Result<Option<Vec<String>>> {
+        if let Some(tokens) = self.text(encoded_key) {
+            let decode = |token: &str| {
+                let bytes = token.trim().strip_prefix('$').and_then(|text| BASE64_STANDARD.decode(text).ok());
+                bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| {
+                    error!(
+                        InvalidInput,
+                        "`{encoded_key}` holds `{token}`, which is not `$` and the Base64 of a name"
+                    )
+                })
+            };
+            return tokens.split(',').map(decode).collect::<Result<_>>().map(Some);
+        }
+        Ok(match self.raw(plain_key) {
+            Some(names) if !names.trim().is_empty() => Some(names.split(',').map(str::to_owned).collect()),
+            blank => blank.or(self.raw(encoded_key)).map(|_| Vec::new()),
+        })
+    }
+
+    pub(crate) fn lake_options(self) -> LakeOptions {
+        let options = self.0.keys().filter_map(|key| {
+            Some((key.strip_prefix(keys::LAKE_OPTION_PREFIX)?.to_owned(), self.text(key)?.to_owned()))
+        });
+        LakeOptions(options.collect())
+    }
+}

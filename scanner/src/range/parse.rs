@@ -1,0 +1,111 @@
+//! String map to [`Range`].
+
+use super::lookup::missing;
+use super::{Bucket, Cluster, EARLIEST, Lookup, Properties, Range, RangeKind, Span, SplitRef};
+use super::{TableName, TableRef, TailRef, keys, planned_limit};
+use crate::error::{Result, bail, error};
+
+impl Range {
+    pub(crate) fn parse(properties: &Properties) -> Result<Self> {
+        let map = Lookup::new(properties);
+        let range_type = map.required(keys::RANGE_TYPE)?;
+        let kind = match range_type.to_ascii_uppercase().as_str() {
+            "LOG" => RangeKind::Log { table: table(map)?, span: span(map)? },
+            "PK_TAIL" => RangeKind::PkTail(tail(map, span(map)?)?),
+            "LAKE" => RangeKind::Lake(split(map)?),
+            "LAKE_SUPPRESS" => RangeKind::LakeSuppress {
+                tail: tail(map, packed_span(map)?)?,
+                key: key_names(map)?,
+                split: split(map)?,
+            },
+            "PK_FULL" => bail!(Unsupported, "PK_FULL ranges, which read a KV snapshot, are not supported"),
+            _ => bail!(
+                InvalidInput,
+                "`{}` is `{range_type}`, which is not LOG, PK_FULL, PK_TAIL, LAKE or LAKE_SUPPRESS",
+                keys::RANGE_TYPE
+            ),
+        };
+        Ok(Self {
+            kind,
+            columns: map.names(keys::COLUMNS, keys::COLUMNS_BASE64)?,
+            limit: planned_limit(properties)?,
+        })
+    }
+}
+
+fn table(map: Lookup<'_>) -> Result<TableRef> {
+    let servers = map.required(keys::BOOTSTRAP_SERVERS)?;
+    Ok(TableRef {
+        cluster: Cluster::parse(servers, map)
+            .map_err(|error| error.during(format_args!("the cluster of `{}`", keys::BOOTSTRAP_SERVERS)))?,
+        name: TableName {
+            database: map.required(keys::DATABASE)?.into(),
+            table: map.required(keys::TABLE)?.into(),
+        },
+        id: map.number(keys::TABLE_ID, 0)?,
+        created_ms: map.number(keys::TABLE_CREATED, 0)?,
+        live_schema_id: map.number(keys::LIVE_SCHEMA_ID, 0)?,
+        pinned_schema_id: map.number(keys::PINNED_SCHEMA_ID, 0)?,
+    })
+}
+
+fn span(map: Lookup<'_>) -> Result<Span> {
+    let start = match map.required(keys::START_OFFSET)?.parse() {
+        Ok(EARLIEST) => EARLIEST,
+        _ => map.required_number(keys::START_OFFSET, 0)?,
+    };
+    let bucket = Bucket {
+        partition: map.number(keys::PARTITION_ID, 0)?,
+        id: map.required_number(keys::BUCKET_ID, 0)?,
+    };
+    Ok(Span { bucket, start, stop: map.required_number(keys::STOP_OFFSET, 0)? })
+}
+
+fn packed_span(map: Lookup<'_>) -> Result<Span> {
+    let text = map.required(keys::TAIL)?;
+    let parse = || {
+        let number = |part: &str| part.parse::<i64>().ok().filter(|&n| n >= 0);
+        let [partition, bucket, start, stop] = text.split(':').map(str::trim).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let partition = if partition.is_empty() { None } else { Some(number(partition)?) };
+        let bucket = Bucket { partition, id: number(bucket)?.try_into().ok()? };
+        Some(Span { bucket, start: number(start)?, stop: number(stop)? })
+            .filter(|span| span.start < span.stop)
+    };
+    parse().ok_or_else(|| {
+        error!(
+            InvalidInput,
+            "`{}` must be `partition:bucket:start:stop` with start < stop, not `{text}`",
+            keys::TAIL
+        )
+    })
+}
+
+fn tail(map: Lookup<'_>, span: Span) -> Result<TailRef> {
+    if !(0..span.stop).contains(&span.start) {
+        bail!(
+            InvalidInput,
+            "a tail's `{}` ({}) must be a real offset below its `{}` ({})",
+            keys::START_OFFSET,
+            span.start,
+            keys::STOP_OFFSET,
+            span.stop
+        );
+    }
+    Ok(TailRef { table: table(map)?, span, max_records: map.number(keys::MAX_TAIL_ROWS, 1)? })
+}
+
+fn key_names(map: Lookup<'_>) -> Result<Vec<String>> {
+    let names = map.names(keys::KEY_NAMES, keys::KEY_NAMES_BASE64)?;
+    names.filter(|names| !names.is_empty()).ok_or_else(|| missing(keys::KEY_NAMES_BASE64))
+}
+
+fn split(map: Lookup<'_>) -> Result<SplitRef> {
+    Ok(SplitRef {
+        table_path: map.required(keys::LAKE_PATH)?.into(),
+        schema_id: map.required_number(keys::LAKE_SCHEMA_ID, 0)?,
+        split: map.base64(keys::LAKE_SPLIT)?,
+        options: map.lake_options(),
+    })
+}

@@ -1,0 +1,102 @@
+//! [`Range`] to string map, complete but for secrets.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Properties, Range, RangeKind, Span, SplitRef, TableRef, TailRef, keys};
+
+/// A storage option whose name holds one of these is never printed.
+const SECRET_WORDS: [&str; 6] = ["key", "secret", "password", "token", "credential", "auth"];
+/// Options with any other prefix configure a catalog, which a range does not need.
+const STORAGE_PREFIXES: [&str; 3] = ["s3.", "s3a.", "fs."];
+
+#[derive(Default)]
+struct Printer(Properties);
+
+impl Range {
+    pub(crate) fn print(&self) -> Properties {
+        let mut out = Printer::default();
+        out.put(keys::RANGE_TYPE, self.kind.name());
+        out.put_some(keys::LIMIT, self.limit);
+        match &self.columns {
+            Some(names) if names.iter().any(|name| name.contains(',') || name.trim().is_empty()) => {
+                out.put(keys::COLUMNS_BASE64, encode_names(names));
+            }
+            names => out.put_some(keys::COLUMNS, names.as_ref().map(|names| names.join(","))),
+        }
+        match &self.kind {
+            RangeKind::Log { table, span } => {
+                out.table(table);
+                out.span(span);
+            }
+            RangeKind::PkTail(tail) => {
+                out.tail(tail);
+                out.span(&tail.span);
+            }
+            RangeKind::Lake(split) => out.split(split),
+            RangeKind::LakeSuppress { split, tail, key } => {
+                let Span { bucket, start, stop } = tail.span;
+                let partition = bucket.partition.map(|id| id.to_string()).unwrap_or_default();
+                out.put(keys::TAIL, format!("{partition}:{}:{start}:{stop}", bucket.id));
+                out.put(keys::KEY_NAMES_BASE64, encode_names(key));
+                out.tail(tail);
+                out.split(split);
+            }
+        }
+        out.0
+    }
+}
+
+fn encode_names(names: &[String]) -> String {
+    names.iter().map(|name| format!("${}", BASE64_STANDARD.encode(name))).collect::<Vec<_>>().join(",")
+}
+
+impl Printer {
+    fn put(&mut self, key: &str, value: impl ToString) {
+        self.0.insert(key.to_owned(), value.to_string());
+    }
+
+    fn put_some(&mut self, key: &str, value: Option<impl ToString>) {
+        if let Some(value) = value {
+            self.put(key, value);
+        }
+    }
+
+    fn table(&mut self, table: &TableRef) {
+        self.put(keys::BOOTSTRAP_SERVERS, table.cluster.servers.join(","));
+        if let Some(login) = &table.cluster.login {
+            self.put(keys::SECURITY_PROTOCOL, "SASL");
+            self.put(keys::SASL_USERNAME, &login.username);
+        }
+        self.put(keys::DATABASE, &table.name.database);
+        self.put(keys::TABLE, &table.name.table);
+        self.put_some(keys::TABLE_ID, table.id);
+        self.put_some(keys::TABLE_CREATED, table.created_ms);
+        self.put_some(keys::LIVE_SCHEMA_ID, table.live_schema_id);
+        self.put_some(keys::PINNED_SCHEMA_ID, table.pinned_schema_id);
+    }
+
+    fn span(&mut self, span: &Span) {
+        self.put_some(keys::PARTITION_ID, span.bucket.partition);
+        self.put(keys::BUCKET_ID, span.bucket.id);
+        self.put(keys::START_OFFSET, span.start);
+        self.put(keys::STOP_OFFSET, span.stop);
+    }
+
+    fn tail(&mut self, tail: &TailRef) {
+        self.table(&tail.table);
+        self.put_some(keys::MAX_TAIL_ROWS, tail.max_records);
+    }
+
+    fn split(&mut self, split: &SplitRef) {
+        self.put(keys::LAKE_PATH, &split.table_path);
+        self.put(keys::LAKE_SCHEMA_ID, split.schema_id);
+        self.put(keys::LAKE_SPLIT, BASE64_STANDARD.encode(&split.split));
+        for (name, value) in &split.options.0 {
+            let lower = name.to_ascii_lowercase();
+            let for_storage = STORAGE_PREFIXES.iter().any(|prefix| lower.starts_with(prefix));
+            if for_storage && !SECRET_WORDS.iter().any(|word| lower.contains(word)) {
+                self.put(&format!("{}{name}", keys::LAKE_OPTION_PREFIX), value);
+            }
+        }
+    }
+}

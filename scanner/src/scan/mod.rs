@@ -1,0 +1,159 @@
+//! The scanner: picks a reader for each range, and joins sources to the merge.
+
+mod lake;
+mod log;
+mod shared_tails;
+mod tail;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::columns::RowStream;
+use crate::error::{Error, Result, bail, error};
+use crate::host::{Cancellation, Context, Counter, Counters, Host, LogLevel};
+use crate::output::Batches;
+use crate::range::{Lookup, Properties, Range, RangeKind, keys};
+
+/// Reads ranges of any kind, one after another, on the calling thread.
+pub struct Scanner {
+    context: Context,
+    properties: Properties,
+    batch_rows: NonZeroUsize,
+    state: State,
+}
+
+enum State {
+    Idle,
+    Reading {
+        description: String,
+        batches: Batches,
+    },
+    Ended,
+    /// Kept, so that a failed range can never pass for a finished one.
+    Failed(Error),
+}
+
+/// What opening a range gives.
+struct Reader {
+    schema: SchemaRef,
+    rows: RowStream,
+}
+
+impl Scanner {
+    /// The most rows in a batch, unless [`set_batch_rows`](Self::set_batch_rows) says otherwise.
+    pub const DEFAULT_BATCH_ROWS: NonZeroUsize = NonZeroUsize::new(8192).expect("not zero");
+
+    /// `properties` apply to every range. Where a range has the same key, the range wins.
+    pub fn new(host: &Host, properties: Properties) -> Self {
+        Self {
+            context: Context::new(host),
+            properties,
+            batch_rows: Self::DEFAULT_BATCH_ROWS,
+            state: State::Idle,
+        }
+    }
+
+    /// Leaves any open range, opens `range`, and returns the schema of its batches.
+    pub fn open(&mut self, range: &Properties) -> Result<SchemaRef> {
+        self.step(|scanner, _left| {
+            let mut properties = scanner.properties.clone();
+            properties.extend(range.clone());
+            let range = Range::parse(&properties)?;
+            let description = range.kind.to_string();
+            scanner.context.host.logger().log(LogLevel::Debug, format_args!("opening a {description}"));
+            let mut reader =
+                open_reader(&scanner.context, &range).map_err(|error| error.during(&description))?;
+            force_panic(Lookup::new(&properties), &mut reader)?;
+            Ok((
+                State::Reading { description, batches: Batches::new(reader.rows, range.limit) },
+                reader.schema,
+            ))
+        })
+    }
+
+    /// The open range's next batch, which is never empty, or `None` at its end. After an error,
+    /// every call fails until another range is opened.
+    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        self.step(|scanner, state| match state {
+            State::Idle => bail!(InvalidInput, "no range is open"),
+            State::Failed(error) => Err(error),
+            State::Ended => Ok((State::Ended, None)),
+            State::Reading { description, mut batches } => {
+                let batch =
+                    batches.next(scanner.batch_rows.get()).map_err(|error| error.during(&description))?;
+                let Some(batch) = batch else { return Ok((State::Ended, None)) };
+                scanner.context.counters.add(Counter::RowsReturned, batch.num_rows());
+                scanner.context.counters.add(Counter::BatchesReturned, 1);
+                Ok((State::Reading { description, batches }, Some(batch)))
+            }
+        })
+    }
+
+    /// Moves from one state to the next. If `step` fails or panics, the range stays failed.
+    fn step<T>(&mut self, step: impl FnOnce(&Self, State) -> Result<(State, T)>) -> Result<T> {
+        let started = Instant::now();
+        let state = std::mem::replace(
+            &mut self.state,
+            State::Failed(error!(Internal, "the range was lost to a panic")),
+        );
+        let outcome = self.context.check_cancelled().and_then(|()| step(self, state));
+        self.context.counters.add(Counter::ReadNanos, started.elapsed().as_nanos() as usize);
+        let (state, result) = match outcome {
+            Ok((state, value)) => (state, Ok(value)),
+            Err(error) => (State::Failed(error.clone()), Err(error)),
+        };
+        self.state = state;
+        result
+    }
+
+    /// Stops reading the open range, if any, and frees what it holds.
+    pub fn close_range(&mut self) {
+        self.state = State::Idle;
+    }
+
+    /// Sets the most rows in a batch, from the next batch on.
+    pub fn set_batch_rows(&mut self, rows: NonZeroUsize) {
+        self.batch_rows = rows;
+    }
+
+    /// A handle with which another thread can cancel this scanner.
+    pub fn cancellation(&self) -> Cancellation {
+        self.context.cancellation.clone()
+    }
+
+    /// The scanner's counters, which keep counting.
+    pub fn counters(&self) -> Arc<Counters> {
+        self.context.counters.clone()
+    }
+}
+
+fn open_reader(context: &Context, range: &Range) -> Result<Reader> {
+    let columns = range.columns.as_deref();
+    let (counter, reader) = match &range.kind {
+        RangeKind::Log { table, span } => (Counter::LogRanges, log::open(context, table, *span, columns)),
+        RangeKind::PkTail(tail) => (Counter::TailRanges, tail::open(context, tail, columns)),
+        RangeKind::Lake(split) => (Counter::LakeRanges, lake::open(context, split, None, columns)),
+        RangeKind::LakeSuppress { split, tail, key } => {
+            (Counter::SuppressRanges, lake::open(context, split, Some((tail, key)), columns))
+        }
+    };
+    context.counters.add(counter, 1);
+    reader
+}
+
+/// Lets a host prove, on the library that it ships, that a panic does not take it down.
+fn force_panic(properties: Lookup<'_>, reader: &mut Reader) -> Result<()> {
+    match properties.text(keys::FORCE_PANIC) {
+        None => {}
+        Some("open") => panic!("forced by `{}`", keys::FORCE_PANIC),
+        Some("next") => {
+            reader.rows = Box::new(std::iter::from_fn(|| panic!("forced by `{}`", keys::FORCE_PANIC)))
+        }
+        Some(other) => bail!(InvalidInput, "`{}` must be `open` or `next`, not `{other}`", keys::FORCE_PANIC),
+    }
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! One replay of a tail for all the ranges of a host that name it.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use arrow::datatypes::SchemaRef;
+use parking_lot::Mutex;
+
+use crate::error::Result;
+use crate::host::{Context, Counter, Reservation};
+use crate::merge::Tail;
+use crate::range::{Cluster, Span};
+
+/// Long enough for the next range of a query to start, and no longer.
+const KEEP_UNUSED: Duration = Duration::from_secs(10);
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+
+/// Everything that decides a replay's rows, and who may see them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct TailId {
+    pub(super) cluster: Cluster,
+    pub(super) table_id: i64,
+    pub(super) created_ms: i64,
+    pub(super) span: Span,
+    pub(super) columns: SchemaRef,
+}
+
+pub(super) struct HeldTail {
+    pub(super) tail: Tail,
+    pub(super) _reservation: Reservation,
+}
+
+/// Locked by the range that replays. If that one fails, the next in line finds it empty.
+type Slot = tokio::sync::Mutex<Option<Arc<HeldTail>>>;
+
+struct Entry {
+    slot: Arc<Slot>,
+    last_used: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct SharedTails {
+    entries: Mutex<HashMap<TailId, Entry>>,
+    has_sweeper: AtomicBool,
+}
+
+impl Entry {
+    fn is_in_use(&self) -> bool {
+        let is_read = |held: &Arc<HeldTail>| Arc::strong_count(held) > 1;
+        Arc::strong_count(&self.slot) > 1
+            || self.slot.try_lock().is_ok_and(|held| held.as_ref().is_some_and(is_read))
+    }
+}
+
+impl SharedTails {
+    pub(super) fn get_or_replay(
+        self: &Arc<Self>,
+        context: &Context,
+        id: TailId,
+        replay: impl FnOnce() -> Result<HeldTail>,
+    ) -> Result<Arc<HeldTail>> {
+        if !self.has_sweeper.swap(true, Relaxed) {
+            context.host.runtime().spawn(sweep(Arc::downgrade(self)));
+        }
+        let slot = {
+            let (mut entries, now) = (self.entries.lock(), Instant::now());
+            let entry = entries.entry(id).or_insert_with(|| Entry { slot: Arc::default(), last_used: now });
+            entry.last_used = now;
+            entry.slot.clone()
+        };
+        // The holder's own deadlines bound this wait.
+        let mut slot = context.run(async { Ok(slot.lock().await) })?;
+        if let Some(held) = &*slot {
+            context.counters.add(Counter::TailsShared, 1);
+            return Ok(held.clone());
+        }
+        Ok(slot.insert(Arc::new(replay()?)).clone())
+    }
+
+    /// Drops the tail that has been unused for longest. False if all are in use.
+    pub(super) fn drop_one_unused(&self) -> bool {
+        let mut entries = self.entries.lock();
+        let unused = entries.iter().filter(|(_, entry)| !entry.is_in_use());
+        let oldest = unused.min_by_key(|(_, entry)| entry.last_used).map(|(id, _)| id.clone());
+        oldest.and_then(|id| entries.remove(&id)).is_some()
+    }
+
+    fn drop_expired(&self, now: Instant) {
+        self.entries.lock().retain(|_, entry| {
+            if entry.is_in_use() {
+                entry.last_used = now;
+            }
+            now.saturating_duration_since(entry.last_used) < KEEP_UNUSED
+        });
+    }
+}
+
+async fn sweep(tails: Weak<SharedTails>) {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        let Some(tails) = tails.upgrade() else { return };
+        tails.drop_expired(Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::{DataType, Field, Schema};
+
+    use super::*;
+    use crate::error::error;
+    use crate::merge::{KeyLayout, Replay};
+    use crate::range::Bucket;
+    use crate::{Host, Settings};
+
+    #[test]
+    fn only_a_finished_replay_is_shared_and_only_while_it_is_wanted() {
+        let context = Context::new(&Host::new(Settings::default()).unwrap());
+        let columns = Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, false)]));
+        let id = TailId {
+            cluster: Cluster { servers: vec![], login: None },
+            table_id: 1,
+            created_ms: 1,
+            span: Span { bucket: Bucket { partition: None, id: 0 }, start: 0, stop: 1 },
+            columns: columns.clone(),
+        };
+        let tails = Arc::new(SharedTails::default());
+        let failing = || tails.get_or_replay(&context, id.clone(), || Err(error!(Cancelled, "cancelled")));
+        assert!(failing().is_err());
+
+        let tail = Replay::new(KeyLayout::new(&columns, &[0]).unwrap()).finish().unwrap();
+        let replay = || Ok(HeldTail { tail, _reservation: context.host.budget().reservation() });
+        let held = tails.get_or_replay(&context, id.clone(), replay).unwrap();
+        tails.drop_expired(Instant::now() + 2 * KEEP_UNUSED);
+        assert!(!tails.drop_one_unused());
+        assert!(Arc::ptr_eq(&held, &failing().unwrap()));
+
+        drop(held);
+        tails.drop_expired(Instant::now() + 2 * KEEP_UNUSED);
+        assert!(failing().is_err());
+    }
+}

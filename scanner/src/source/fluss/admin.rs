@@ -1,0 +1,139 @@
+//! What a planner asks about a table: partitions, offsets, the lake snapshot and permission.
+
+use std::collections::HashMap;
+
+use futures::future::try_join_all;
+
+use super::fault::{Fault, code};
+use super::proto::{GetLakeSnapshotRequest, ListOffsetsRequest, ListPartitionInfosRequest, NOT_A_FOLLOWER};
+use super::routes::Route;
+use super::table::Table;
+use crate::error::Result;
+use crate::range::Bucket;
+
+/// A partition that Fluss holds now. A table without partitions has one, with no id or values.
+pub(crate) struct Partition {
+    pub(crate) id: Option<i64>,
+    /// As Fluss spells them, in the order of the partition keys.
+    pub(crate) values: Vec<String>,
+    pub(crate) bucket_count: i32,
+}
+
+pub(crate) struct LakeSnapshot {
+    /// Paimon's snapshot id.
+    pub(crate) id: i64,
+    /// The first offset of each bucket that the snapshot does not hold.
+    pub(crate) ends: HashMap<Bucket, i64>,
+}
+
+/// Numbered as the protocol's offset types.
+#[derive(Clone, Copy)]
+pub(crate) enum LogEnd {
+    Earliest = 0,
+    Latest = 1,
+}
+
+impl Table {
+    pub(crate) async fn partitions(&self) -> Result<Vec<Partition>> {
+        if self.partition_keys.is_empty() {
+            return Ok(vec![Partition { id: None, values: Vec::new(), bucket_count: self.bucket_count }]);
+        }
+        let request = ListPartitionInfosRequest {
+            table_path: (&self.name).into(),
+            include_system_partitions: Some(true),
+        };
+        let mut infos = self.client.retry(|| self.client.call_any(&request)).await?.partitions_info;
+        infos.sort_by_key(|info| info.partition_id);
+        let partitions = infos.into_iter().map(|info| {
+            let mut pairs = info.partition_spec.partition_key_values;
+            pairs.sort_by_key(|pair| self.partition_keys.iter().position(|key| *key == pair.key));
+            Partition {
+                id: Some(info.partition_id),
+                values: pairs.into_iter().map(|pair| pair.value).collect(),
+                bucket_count: info.bucket_count.unwrap_or(self.bucket_count),
+            }
+        });
+        Ok(partitions.collect())
+    }
+
+    /// The readable snapshot. With deletion vectors it can be older than the latest one.
+    pub(crate) async fn lake_snapshot(&self) -> Result<Option<LakeSnapshot>> {
+        let request = GetLakeSnapshotRequest { table_path: (&self.name).into(), readable: Some(true) };
+        let ask = || async {
+            match self.client.call_any(&request).await {
+                Err(fault) if fault.code() == Some(code::NO_LAKE_SNAPSHOT) => Ok(None),
+                outcome => outcome.map(Some),
+            }
+        };
+        let Some(response) = self.client.retry(ask).await? else { return Ok(None) };
+        self.check_id(response.table_id)?;
+        let ends = response.bucket_snapshots.iter().filter_map(|entry| {
+            let bucket = Bucket { partition: entry.partition_id, id: entry.bucket_id };
+            Some((bucket, entry.log_offset.filter(|&offset| offset >= 0)?))
+        });
+        Ok(Some(LakeSnapshot { id: response.snapshot_id, ends: ends.collect() }))
+    }
+
+    /// One offset for each of `buckets`, in their order.
+    pub(crate) async fn offsets(
+        &self,
+        partition: Option<i64>,
+        buckets: &[i32],
+        end: LogEnd,
+    ) -> Result<Vec<i64>> {
+        let ask = |route: std::sync::Arc<Route>| async move {
+            let mut by_leader = HashMap::<&str, ListOffsetsRequest>::new();
+            for &bucket in buckets {
+                let request = by_leader.entry(route.leader(bucket)?).or_insert_with(|| ListOffsetsRequest {
+                    follower_server_id: NOT_A_FOLLOWER,
+                    offset_type: end as i32,
+                    table_id: self.id,
+                    partition_id: partition,
+                    bucket_id: Vec::new(),
+                    routing_bucket_count: Some(route.bucket_count),
+                });
+                request.bucket_id.push(bucket);
+            }
+            let calls = by_leader.iter().map(|(leader, request)| self.client.call(leader, request));
+            let mut offsets = HashMap::new();
+            for answer in try_join_all(calls).await?.into_iter().flat_map(|response| response.buckets_resp) {
+                Fault::check(answer.error_code, answer.error_message.as_deref())?;
+                offsets.extend(answer.offset.map(|offset| (answer.bucket_id, offset)));
+            }
+            let offsets = buckets.iter().map(|bucket| offsets.get(bucket).copied());
+            offsets.collect::<Option<_>>().ok_or_else(|| Fault::malformed("a bucket has no offset"))
+        };
+        self.client.retry(|| self.on_route(partition, ask)).await
+    }
+
+    /// Fails unless the user may read the table. Fluss checks that only in a fetch, so this asks
+    /// for an offset that no log has and expects to be told so.
+    pub(crate) async fn check_read_permission(&self, partitions: &[Partition]) -> Result<()> {
+        let ask = || async {
+            let outcome = match partitions.first() {
+                Some(partition) => {
+                    self.fetch(Bucket { partition: partition.id, id: 0 }, i64::MAX, 1, None).await
+                }
+                None => self.fetch_from_no_partition().await,
+            };
+            match outcome {
+                Err(Fault::Server { code: code::OFFSET_OUT_OF_RANGE, .. }) | Ok(_) => Ok(()),
+                // The same code, in other words, comes before the check if the table is not known yet.
+                Err(Fault::Server { code: code::UNKNOWN_BUCKET, message })
+                    if partitions.is_empty() && message.contains("Unknown table or bucket") =>
+                {
+                    Ok(())
+                }
+                Err(fault) => Err(fault),
+            }
+        };
+        self.client.retry(ask).await
+    }
+
+    async fn fetch_from_no_partition(&self) -> Result<super::proto::FetchedBucket, Fault> {
+        let servers = self.metadata(None).await?.tablet_servers;
+        let server = servers.first().ok_or_else(|| Fault::Passing("no tablet server is alive".into()))?;
+        let bucket = Bucket { partition: Some(i64::MAX), id: 0 };
+        self.send_fetch(&server.address(), &self.fetch_request(bucket, self.bucket_count, 0, 1, None)).await
+    }
+}

@@ -1,0 +1,155 @@
+//! Pooled connections to one cluster, with a deadline on every call and retries within it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+
+use super::connection::Connection;
+use super::fault::Fault;
+use super::proto::{Request, ServerNode};
+use super::routes::Routes;
+use crate::error::{Error, Result, error};
+use crate::host::{Host, LogLevel, Logger};
+use crate::range::Cluster;
+
+const MAX_IDLE_PER_SERVER: usize = 64;
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+pub(crate) struct Client {
+    cluster: Cluster,
+    stall_timeout: Duration,
+    logger: Logger,
+    idle: Mutex<HashMap<String, Vec<Connection>>>,
+    /// Servers to ask for metadata, the one that last answered first.
+    servers: Mutex<Vec<String>>,
+    has_answered: AtomicBool,
+    pub(super) routes: Routes,
+}
+
+#[derive(Default)]
+struct Clients(Mutex<HashMap<Cluster, Arc<Client>>>);
+
+impl Client {
+    /// The host's client for these servers and credentials.
+    pub(crate) fn of(host: &Host, cluster: &Cluster) -> Arc<Self> {
+        let new = || Self {
+            cluster: cluster.clone(),
+            stall_timeout: host.settings().stall_timeout,
+            logger: host.logger().clone(),
+            idle: Mutex::default(),
+            servers: Mutex::new(cluster.servers.clone()),
+            has_answered: AtomicBool::new(false),
+            routes: Routes::default(),
+        };
+        let clients = host.shared::<Clients>();
+        let mut clients = clients.0.lock();
+        clients.entry(cluster.clone()).or_insert_with(|| Arc::new(new())).clone()
+    }
+
+    /// Repeats `attempt` while it fails in ways that may pass, for up to `stall_timeout`.
+    pub(super) async fn retry<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let mut cause = format!("no answer from Fluss at {}", self.cluster.servers.join(","));
+        let attempts = async {
+            let mut pause = FIRST_PAUSE;
+            loop {
+                match attempt().await {
+                    Err(fault) if fault.may_pass() => {
+                        self.logger.log(LogLevel::Warn, format_args!("retrying: {fault}"));
+                        cause = fault.to_string();
+                    }
+                    outcome => return outcome.map_err(Error::from),
+                }
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+        };
+        let limit = self.stall_timeout;
+        let outcome = timeout(limit, attempts).await;
+        outcome.unwrap_or_else(|_| {
+            Err(error!(Unavailable, "no progress within stall_timeout ({limit:?}): {cause}"))
+        })
+    }
+
+    /// One call to one server. It gets half the deadline, to leave time for another server.
+    pub(super) async fn call<R: Request>(&self, address: &str, request: &R) -> Result<R::Response, Fault> {
+        let exchange = async {
+            let pooled = self.idle.lock().get_mut(address).and_then(Vec::pop);
+            let mut connection = match pooled {
+                Some(connection) => connection,
+                None => Connection::open(address, self.cluster.login.as_ref()).await?,
+            };
+            let response = connection.call(request).await?;
+            let mut idle = self.idle.lock();
+            let idle = idle.entry(address.to_owned()).or_default();
+            if idle.len() < MAX_IDLE_PER_SERVER {
+                idle.push(connection);
+            }
+            Ok(response)
+        };
+        let outcome = timeout(self.stall_timeout / 2, exchange)
+            .await
+            .unwrap_or_else(|_| Err(Fault::Passing(format!("no answer from Fluss at {address}"))));
+        if let Err(Fault::Passing(_)) = outcome {
+            // What broke this connection has most likely broken its idle siblings too.
+            self.idle.lock().remove(address);
+        }
+        outcome
+    }
+
+    /// One round of the known servers, for a request that any of them can answer.
+    pub(super) async fn call_any<R: Request>(&self, request: &R) -> Result<R::Response, Fault> {
+        let servers = self.servers.lock().clone();
+        let mut faults = Vec::new();
+        for address in servers {
+            match self.call(&address, request).await {
+                Err(fault) if fault.may_pass() => {
+                    self.servers.lock().sort_by_key(|server| *server == address);
+                    faults.push(fault);
+                }
+                outcome => {
+                    self.has_answered.store(true, Relaxed);
+                    return outcome;
+                }
+            }
+        }
+        let causes = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ");
+        let refused = faults.iter().all(|fault| matches!(fault, Fault::Unreachable(_)));
+        // A cluster that has never answered is far more often mistyped or off than restarting.
+        Err(if refused && !self.has_answered.load(Relaxed) {
+            error!(Unavailable, "{causes}").into()
+        } else {
+            Fault::Passing(causes)
+        })
+    }
+
+    /// Keeps the configured servers and those now alive, so that losing one is survived.
+    pub(super) fn learn_servers<'a>(&self, alive: impl Iterator<Item = &'a ServerNode>) {
+        let alive: Vec<String> = alive.map(ServerNode::address).collect();
+        let mut servers = self.servers.lock();
+        servers.retain(|server| alive.contains(server) || self.cluster.servers.contains(server));
+        for address in alive {
+            if !servers.contains(&address) {
+                servers.push(address);
+            }
+        }
+    }
+}
+
+impl ServerNode {
+    pub(super) fn address(&self) -> String {
+        let Self { host, port, .. } = self;
+        if host.contains(':') && !host.starts_with('[') {
+            format!("[{host}]:{port}")
+        } else {
+            format!("{host}:{port}")
+        }
+    }
+}

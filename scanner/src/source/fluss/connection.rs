@@ -1,0 +1,95 @@
+//! One TCP connection, with one call at a time on it.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::{Buf, BufMut, Bytes};
+use prost::Message;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+use super::fault::Fault;
+use super::proto::{ApiVersionsRequest, AuthenticateRequest, ErrorResponse, Request};
+use crate::range::Login;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_FRAME_BYTES: usize = 256 << 20;
+
+const RESPONSE: u8 = 0;
+const ERROR_RESPONSE: u8 = 1;
+const SERVER_FAILURE: u8 = 2;
+
+pub(super) struct Connection {
+    address: String,
+    socket: BufReader<TcpStream>,
+    request_id: i32,
+}
+
+impl Connection {
+    pub(super) async fn open(address: &str, login: Option<&Login>) -> Result<Self, Fault> {
+        let connect = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address));
+        let socket = connect
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()))
+            .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
+            .map_err(|cause| Fault::Unreachable(format!("cannot connect to Fluss at {address}: {cause}")))?;
+        let mut connection =
+            Self { address: address.to_owned(), socket: BufReader::new(socket), request_id: 0 };
+
+        let hello = ApiVersionsRequest {
+            client_software_name: "laketail".into(),
+            client_software_version: env!("CARGO_PKG_VERSION").into(),
+        };
+        connection.call(&hello).await?;
+        if let Some(Login { username, password }) = login {
+            let token = format!("\0{username}\0{password}").into();
+            connection.call(&AuthenticateRequest { protocol: "PLAIN".into(), token }).await?;
+        }
+        Ok(connection)
+    }
+
+    /// After an error, or if the future is dropped, the connection must not be used again.
+    pub(super) async fn call<R: Request>(&mut self, request: &R) -> Result<R::Response, Fault> {
+        self.request_id = self.request_id.wrapping_add(1);
+        let mut frame = Vec::new();
+        frame.put_u32(8 + request.encoded_len() as u32);
+        frame.put_i16(R::API_KEY);
+        frame.put_i16(0);
+        frame.put_i32(self.request_id);
+        frame.extend(request.encode_to_vec());
+
+        let mut reply = self.exchange(&frame).await.map_err(|cause| match cause.kind() {
+            io::ErrorKind::InvalidData => Fault::malformed(format_args!("{} {cause}", self.address)),
+            _ => Fault::Passing(format!("lost the connection to Fluss at {}: {cause}", self.address)),
+        })?;
+        let kind = reply.try_get_u8().map_err(Fault::malformed)?;
+        if kind != SERVER_FAILURE && reply.try_get_i32().map_err(Fault::malformed)? != self.request_id {
+            return Err(Fault::malformed(format_args!("{} answered another request", self.address)));
+        }
+        match kind {
+            RESPONSE => R::Response::decode(reply).map_err(Fault::malformed),
+            ERROR_RESPONSE | SERVER_FAILURE => {
+                let error = ErrorResponse::decode(reply).map_err(Fault::malformed)?;
+                Err(Fault::server(error.error_code, error.error_message.as_deref()))
+            }
+            _ => Err(Fault::malformed(format_args!("unknown frame type {kind}"))),
+        }
+    }
+
+    async fn exchange(&mut self, frame: &[u8]) -> io::Result<Bytes> {
+        self.socket.write_all(frame).await?;
+        let length = self.socket.read_u32().await? as usize;
+        if length > MAX_FRAME_BYTES {
+            let message =
+                format!("sent a frame of {length} bytes, over the limit of 256 MiB; is it a Fluss server?");
+            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        }
+        let mut reply = Vec::with_capacity(length).limit(length);
+        while reply.has_remaining_mut() {
+            if self.socket.read_buf(&mut reply).await? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        Ok(reply.into_inner().into())
+    }
+}

@@ -1,0 +1,19 @@
+//! A small read-only client of Fluss 0.9 and 1.0.
+
+mod admin;
+mod batch;
+mod client;
+mod connection;
+mod fault;
+mod fetch;
+mod ipc;
+mod log;
+mod proto;
+mod routes;
+mod table;
+mod types;
+
+pub(crate) use self::admin::{LakeSnapshot, LogEnd, Partition};
+pub use self::ipc::IpcDecoder;
+pub(crate) use self::log::LogReader;
+pub(crate) use self::table::Table;

@@ -1,0 +1,327 @@
+//! The parts of Fluss's protocol that are used here. Tags follow its `FlussApi.proto`.
+
+use bytes::Bytes;
+use prost::Message;
+
+/// The `follower_server_id` of a caller that is not a replica.
+pub(super) const NOT_A_FOLLOWER: i32 = -1;
+
+/// A call of the API. Version 0 of each is all that a reader needs.
+pub(super) trait Request: Message {
+    const API_KEY: i16;
+    type Response: Message + Default;
+}
+
+macro_rules! calls {
+    ($($key:literal: $request:ty => $response:ty,)+) => {
+        $(impl Request for $request {
+            const API_KEY: i16 = $key;
+            type Response = $response;
+        })+
+    };
+}
+
+calls! {
+    1000: ApiVersionsRequest => ApiVersionsResponse,
+    1007: GetTableInfoRequest => GetTableInfoResponse,
+    1009: ListPartitionInfosRequest => ListPartitionInfosResponse,
+    1011: GetTableSchemaRequest => GetTableSchemaResponse,
+    1012: MetadataRequest => MetadataResponse,
+    1015: FetchLogRequest => FetchLogResponse,
+    1021: ListOffsetsRequest => ListOffsetsResponse,
+    1032: GetLakeSnapshotRequest => GetLakeSnapshotResponse,
+    1038: AuthenticateRequest => AuthenticateResponse,
+}
+
+#[derive(Message)]
+pub(super) struct ErrorResponse {
+    #[prost(int32, required, tag = "1")]
+    pub error_code: i32,
+    #[prost(string, optional, tag = "2")]
+    pub error_message: Option<String>,
+}
+
+#[derive(Message)]
+pub(super) struct TablePath {
+    #[prost(string, required, tag = "1")]
+    pub database_name: String,
+    #[prost(string, required, tag = "2")]
+    pub table_name: String,
+}
+
+#[derive(Message)]
+pub(super) struct ApiVersionsRequest {
+    #[prost(string, required, tag = "1")]
+    pub client_software_name: String,
+    #[prost(string, required, tag = "2")]
+    pub client_software_version: String,
+}
+
+#[derive(Message)]
+pub(super) struct ApiVersionsResponse {}
+
+#[derive(Message)]
+pub(super) struct AuthenticateRequest {
+    #[prost(string, required, tag = "1")]
+    pub protocol: String,
+    #[prost(bytes = "bytes", required, tag = "2")]
+    pub token: Bytes,
+}
+
+#[derive(Message)]
+pub(super) struct AuthenticateResponse {}
+
+#[derive(Message)]
+pub(super) struct GetTableInfoRequest {
+    #[prost(message, required, tag = "1")]
+    pub table_path: TablePath,
+}
+
+#[derive(Message)]
+pub(super) struct GetTableInfoResponse {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(int32, required, tag = "2")]
+    pub schema_id: i32,
+    #[prost(bytes = "bytes", required, tag = "3")]
+    pub table_json: Bytes,
+    #[prost(int64, required, tag = "4")]
+    pub created_time: i64,
+}
+
+#[derive(Message)]
+pub(super) struct GetTableSchemaRequest {
+    #[prost(message, required, tag = "1")]
+    pub table_path: TablePath,
+    #[prost(int32, optional, tag = "2")]
+    pub schema_id: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct GetTableSchemaResponse {
+    #[prost(bytes = "bytes", required, tag = "2")]
+    pub schema_json: Bytes,
+}
+
+#[derive(Message)]
+pub(super) struct ListPartitionInfosRequest {
+    #[prost(message, required, tag = "1")]
+    pub table_path: TablePath,
+    #[prost(bool, optional, tag = "3")]
+    pub include_system_partitions: Option<bool>,
+}
+
+#[derive(Message)]
+pub(super) struct ListPartitionInfosResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub partitions_info: Vec<PartitionInfo>,
+}
+
+#[derive(Message)]
+pub(super) struct PartitionInfo {
+    #[prost(int64, required, tag = "1")]
+    pub partition_id: i64,
+    #[prost(message, required, tag = "2")]
+    pub partition_spec: PartitionSpec,
+    #[prost(int32, optional, tag = "4")]
+    pub bucket_count: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct PartitionSpec {
+    #[prost(message, repeated, tag = "1")]
+    pub partition_key_values: Vec<KeyValue>,
+}
+
+#[derive(Message)]
+pub(super) struct KeyValue {
+    #[prost(string, required, tag = "1")]
+    pub key: String,
+    #[prost(string, required, tag = "2")]
+    pub value: String,
+}
+
+#[derive(Message)]
+pub(super) struct MetadataRequest {
+    #[prost(message, repeated, tag = "1")]
+    pub table_path: Vec<TablePath>,
+    #[prost(int64, repeated, tag = "3")]
+    pub partitions_id: Vec<i64>,
+}
+
+#[derive(Message)]
+pub(super) struct MetadataResponse {
+    #[prost(message, optional, tag = "1")]
+    pub coordinator_server: Option<ServerNode>,
+    #[prost(message, repeated, tag = "2")]
+    pub tablet_servers: Vec<ServerNode>,
+    #[prost(message, repeated, tag = "3")]
+    pub table_metadata: Vec<TableMetadata>,
+    #[prost(message, repeated, tag = "4")]
+    pub partition_metadata: Vec<PartitionMetadata>,
+}
+
+#[derive(Message)]
+pub(super) struct ServerNode {
+    #[prost(int32, required, tag = "1")]
+    pub node_id: i32,
+    #[prost(string, required, tag = "2")]
+    pub host: String,
+    #[prost(int32, required, tag = "3")]
+    pub port: i32,
+}
+
+#[derive(Message)]
+pub(super) struct TableMetadata {
+    #[prost(int64, required, tag = "2")]
+    pub table_id: i64,
+    #[prost(message, repeated, tag = "5")]
+    pub bucket_metadata: Vec<BucketMetadata>,
+}
+
+#[derive(Message)]
+pub(super) struct PartitionMetadata {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(int64, required, tag = "3")]
+    pub partition_id: i64,
+    #[prost(message, repeated, tag = "4")]
+    pub bucket_metadata: Vec<BucketMetadata>,
+    #[prost(int32, optional, tag = "5")]
+    pub bucket_count: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct BucketMetadata {
+    #[prost(int32, required, tag = "1")]
+    pub bucket_id: i32,
+    #[prost(int32, optional, tag = "2")]
+    pub leader_id: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct FetchLogRequest {
+    #[prost(int32, required, tag = "1")]
+    pub follower_server_id: i32,
+    #[prost(int32, required, tag = "2")]
+    pub max_bytes: i32,
+    #[prost(message, repeated, tag = "3")]
+    pub tables_req: Vec<FetchTable>,
+}
+
+#[derive(Message)]
+pub(super) struct FetchTable {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(bool, required, tag = "2")]
+    pub projection_pushdown_enabled: bool,
+    #[prost(int32, repeated, tag = "3")]
+    pub projected_fields: Vec<i32>,
+    #[prost(message, repeated, tag = "4")]
+    pub buckets_req: Vec<FetchBucket>,
+}
+
+#[derive(Message)]
+pub(super) struct FetchBucket {
+    #[prost(int64, optional, tag = "1")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, required, tag = "2")]
+    pub bucket_id: i32,
+    #[prost(int64, required, tag = "3")]
+    pub fetch_offset: i64,
+    #[prost(int32, required, tag = "4")]
+    pub max_fetch_bytes: i32,
+    #[prost(int32, optional, tag = "5")]
+    pub routing_bucket_count: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct FetchLogResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub tables_resp: Vec<FetchedTable>,
+}
+
+#[derive(Message)]
+pub(super) struct FetchedTable {
+    #[prost(message, repeated, tag = "2")]
+    pub buckets_resp: Vec<FetchedBucket>,
+}
+
+#[derive(Message)]
+pub(super) struct FetchedBucket {
+    #[prost(int32, optional, tag = "3")]
+    pub error_code: Option<i32>,
+    #[prost(string, optional, tag = "4")]
+    pub error_message: Option<String>,
+    #[prost(int64, optional, tag = "5")]
+    pub high_watermark: Option<i64>,
+    #[prost(message, optional, tag = "7")]
+    pub remote_log_fetch_info: Option<RemoteLogFetchInfo>,
+    #[prost(bytes = "bytes", optional, tag = "8")]
+    pub records: Option<Bytes>,
+}
+
+#[derive(Message)]
+pub(super) struct RemoteLogFetchInfo {}
+
+#[derive(Message)]
+pub(super) struct ListOffsetsRequest {
+    #[prost(int32, required, tag = "1")]
+    pub follower_server_id: i32,
+    #[prost(int32, required, tag = "2")]
+    pub offset_type: i32,
+    #[prost(int64, required, tag = "3")]
+    pub table_id: i64,
+    #[prost(int64, optional, tag = "4")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, repeated, tag = "5")]
+    pub bucket_id: Vec<i32>,
+    #[prost(int32, optional, tag = "7")]
+    pub routing_bucket_count: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct ListOffsetsResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub buckets_resp: Vec<BucketOffset>,
+}
+
+#[derive(Message)]
+pub(super) struct BucketOffset {
+    #[prost(int32, required, tag = "1")]
+    pub bucket_id: i32,
+    #[prost(int32, optional, tag = "2")]
+    pub error_code: Option<i32>,
+    #[prost(string, optional, tag = "3")]
+    pub error_message: Option<String>,
+    #[prost(int64, optional, tag = "4")]
+    pub offset: Option<i64>,
+}
+
+#[derive(Message)]
+pub(super) struct GetLakeSnapshotRequest {
+    #[prost(message, required, tag = "1")]
+    pub table_path: TablePath,
+    #[prost(bool, optional, tag = "3")]
+    pub readable: Option<bool>,
+}
+
+#[derive(Message)]
+pub(super) struct GetLakeSnapshotResponse {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(int64, required, tag = "2")]
+    pub snapshot_id: i64,
+    #[prost(message, repeated, tag = "3")]
+    pub bucket_snapshots: Vec<LakeBucket>,
+}
+
+#[derive(Message)]
+pub(super) struct LakeBucket {
+    #[prost(int64, optional, tag = "1")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, required, tag = "2")]
+    pub bucket_id: i32,
+    #[prost(int64, optional, tag = "3")]
+    pub log_offset: Option<i64>,
+}

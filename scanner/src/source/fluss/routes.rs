@@ -1,0 +1,100 @@
+//! Which server leads each bucket.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::fault::Fault;
+use super::proto::{MetadataRequest, MetadataResponse, ServerNode};
+use super::table::Table;
+use crate::error::error;
+
+/// The map is emptied at this size, so that dropped partitions do not pile up in it.
+const MAX_ROUTES: usize = 100_000;
+
+/// Routes by table id and partition id.
+#[derive(Default)]
+pub(super) struct Routes(Mutex<HashMap<RouteKey, Arc<Route>>>);
+
+type RouteKey = (i64, Option<i64>);
+
+/// The leaders of one partition, or of a table that has none.
+pub(super) struct Route {
+    leaders: HashMap<i32, String>,
+    pub(super) bucket_count: i32,
+}
+
+impl Route {
+    pub(super) fn leader(&self, bucket: i32) -> Result<&str, Fault> {
+        if bucket >= self.bucket_count {
+            let count = self.bucket_count;
+            return Err(error!(NotFound, "there is no bucket {bucket}; the bucket count is {count}").into());
+        }
+        let leader = self.leaders.get(&bucket).map(String::as_str);
+        leader.ok_or_else(|| Fault::Passing(format!("bucket {bucket} has no leader")))
+    }
+}
+
+impl Table {
+    /// Runs `work` on the partition's route. After any fault the route is looked up afresh.
+    pub(super) async fn on_route<T, F>(
+        &self,
+        partition: Option<i64>,
+        work: impl FnOnce(Arc<Route>) -> F,
+    ) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let (routes, key) = (&self.client.routes.0, (self.id, partition));
+        let known = routes.lock().get(&key).cloned();
+        let route = match known {
+            Some(route) => route,
+            None => {
+                let route = Arc::new(self.look_up_route(partition).await?);
+                let mut routes = routes.lock();
+                if routes.len() >= MAX_ROUTES {
+                    routes.clear();
+                }
+                routes.insert(key, route.clone());
+                route
+            }
+        };
+        work(route).await.inspect_err(|_| drop(routes.lock().remove(&key)))
+    }
+
+    pub(super) async fn metadata(&self, partition: Option<i64>) -> Result<MetadataResponse, Fault> {
+        let request = MetadataRequest {
+            table_path: vec![(&self.name).into()],
+            partitions_id: partition.into_iter().collect(),
+        };
+        let metadata = self.client.call_any(&request).await?;
+        self.client.learn_servers(metadata.coordinator_server.iter().chain(&metadata.tablet_servers));
+        Ok(metadata)
+    }
+
+    async fn look_up_route(&self, partition: Option<i64>) -> Result<Route, Fault> {
+        let metadata = self.metadata(partition).await?;
+        let lagging = || Fault::Passing(format!("the server does not know {} yet", self.name));
+        // Ids only grow, so a smaller one comes from a cache that lags.
+        let table =
+            metadata.table_metadata.first().filter(|table| table.table_id >= self.id).ok_or_else(lagging)?;
+        self.check_id(table.table_id)?;
+        let (buckets, bucket_count) = match partition {
+            None => (&table.bucket_metadata, None),
+            Some(id) => {
+                let found = metadata.partition_metadata.iter().find(|found| found.partition_id == id);
+                let found = found.ok_or_else(lagging)?;
+                if found.table_id != self.id {
+                    return Err(error!(NotFound, "partition {id} is not one of {}", self.name).into());
+                }
+                (&found.bucket_metadata, found.bucket_count)
+            }
+        };
+        let address =
+            |id| metadata.tablet_servers.iter().find(|node| node.node_id == id).map(ServerNode::address);
+        let leaders =
+            buckets.iter().filter_map(|bucket| Some((bucket.bucket_id, address(bucket.leader_id?)?)));
+        Ok(Route { leaders: leaders.collect(), bucket_count: bucket_count.unwrap_or(self.bucket_count) })
+    }
+}

@@ -1,0 +1,127 @@
+//! A table's definition, checked against what a range was planned with.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::client::Client;
+use super::proto::{GetTableInfoRequest, GetTableSchemaRequest, TablePath};
+use super::types::{Column, SchemaJson};
+use crate::error::{Result, bail, error};
+use crate::host::Context;
+use crate::range::{Properties, TableName, TableRef};
+
+pub(crate) struct Table {
+    pub(super) client: Arc<Client>,
+    pub(crate) name: TableName,
+    pub(crate) id: i64,
+    pub(crate) created_ms: i64,
+    pub(crate) schema_id: i32,
+    /// In canonical types.
+    pub(crate) schema: SchemaRef,
+    pub(super) columns: Vec<Column>,
+    /// The primary key without the partition columns. Empty for a log table.
+    pub(crate) key: Vec<String>,
+    pub(crate) partition_keys: Vec<String>,
+    pub(crate) bucket_count: i32,
+    pub(crate) properties: Properties,
+}
+
+#[derive(Deserialize)]
+struct TableJson {
+    schema: SchemaJson,
+    #[serde(default)]
+    partition_key: Vec<String>,
+    bucket_count: i32,
+    #[serde(default)]
+    properties: Properties,
+}
+
+impl From<&TableName> for TablePath {
+    fn from(name: &TableName) -> Self {
+        Self { database_name: name.database.clone(), table_name: name.table.clone() }
+    }
+}
+
+impl Table {
+    /// Always asks the cluster: a cached answer could be about a table that has since been replaced.
+    pub(crate) fn open(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
+        let client = Client::of(&context.host, &planned.cluster);
+        context.run(Self::load(client, planned)).map(Arc::new)
+    }
+
+    async fn load(client: Arc<Client>, planned: &TableRef) -> Result<Self> {
+        let name = &planned.name;
+        let request = GetTableInfoRequest { table_path: name.into() };
+        let info = client.retry(|| client.call_any(&request)).await?;
+        if planned.id.is_some_and(|id| id != info.table_id)
+            || planned.created_ms.is_some_and(|ms| ms != info.created_time)
+        {
+            return Err(replaced(name, info.table_id));
+        }
+        if let Some(id) = planned.live_schema_id.filter(|&id| id != info.schema_id) {
+            bail!(
+                Stale,
+                "{name} now has schema id {}, not {id} as planned; plan the query again",
+                info.schema_id
+            );
+        }
+
+        let json: TableJson = parse_json(&info.table_json)?;
+        let schema_id = planned.pinned_schema_id.unwrap_or(info.schema_id);
+        let columns = if schema_id == info.schema_id {
+            json.schema.columns()?
+        } else {
+            load_columns(&client, name, schema_id).await?
+        };
+        Ok(Self {
+            client,
+            name: name.clone(),
+            id: info.table_id,
+            created_ms: info.created_time,
+            schema_id,
+            schema: Arc::new(Schema::new(
+                columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>(),
+            )),
+            columns,
+            key: json
+                .schema
+                .primary_key
+                .into_iter()
+                .filter(|name| !json.partition_key.contains(name))
+                .collect(),
+            partition_keys: json.partition_key,
+            bucket_count: json.bucket_count,
+            properties: json.properties,
+        })
+    }
+
+    /// Fails if an answer that was asked for by name is about another table of that name.
+    pub(super) fn check_id(&self, answered: i64) -> Result<()> {
+        if answered == self.id { Ok(()) } else { Err(replaced(&self.name, answered)) }
+    }
+
+    pub(crate) fn property(&self, name: &str) -> Option<&str> {
+        self.properties.get(name).map(String::as_str)
+    }
+}
+
+pub(super) async fn load_columns(client: &Client, name: &TableName, schema_id: i32) -> Result<Vec<Column>> {
+    let request = GetTableSchemaRequest { table_path: name.into(), schema_id: Some(schema_id) };
+    let response = client.retry(|| client.call_any(&request)).await?;
+    parse_json::<SchemaJson>(&response.schema_json)?.columns()
+}
+
+fn replaced(name: &TableName, id: i64) -> crate::Error {
+    error!(
+        Stale,
+        "{name} was dropped and re-created after planning (its table id is now {id}); plan the query again"
+    )
+}
+
+fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json)
+        .map_err(|cause| error!(Corrupt, "cannot read the table's definition: {cause}"))
+}

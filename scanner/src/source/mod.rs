@@ -1,0 +1,4 @@
+//! Bytes to Arrow. No source knows another.
+
+pub(crate) mod fluss;
+pub(crate) mod lake;
