@@ -1,0 +1,5 @@
+//! `liblaketail.so`: the doors through which other languages reach the scanner. A door only translates.
+
+mod c;
+mod guard;
+mod home;
