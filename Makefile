@@ -1,0 +1,47 @@
+# Always the whole workspace in one profile: anything else changes features and builds every dependency again.
+CARGO_FLAGS := --release --locked --workspace
+VENV := target/venv
+PYTHON := PYTHONPATH=tests $(VENV)/bin/python
+# Named after their inputs, so that a kept `target` folder is never stale and never refreshed for nothing.
+VENV_READY := $(VENV)/ready-$(shell cksum < tests/requirements.txt | cut -d' ' -f1)
+JARS_READY := target/jars/ready-$(shell cksum < tests/cluster/pom.xml | cut -d' ' -f1)
+
+.PHONY: build test-setup demo test lint header bench bench-kernels
+
+build:
+	cargo build $(CARGO_FLAGS)
+
+test-setup: $(VENV_READY) $(JARS_READY)
+
+$(VENV_READY):
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+	touch $@
+
+$(JARS_READY):
+	rm -rf target/jars
+	mvn --batch-mode --quiet -f tests/cluster/pom.xml validate -Djars=$(abspath target/jars)
+	touch $@
+
+demo: build test-setup
+	$(PYTHON) tests/demo.py
+
+test: build test-setup
+	cargo test $(CARGO_FLAGS)
+	$(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+lint: test-setup
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+
+header:
+	LAKETAIL_WRITE_HEADER=1 cargo test $(CARGO_FLAGS) --lib the_header
+
+bench: build test-setup
+	$(PYTHON) bench/harness/main.py $(BENCH_FLAGS)
+
+bench-kernels:
+	cargo bench --locked --workspace --bench kernels

@@ -1,0 +1,97 @@
+"""A real Fluss cluster with a Paimon lake, for the tests, the demo and the benchmark."""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from .jvm import CLIENT_JARS, SERVER_JARS, SOURCES, start_jvm
+from .table import Row, Table
+
+__all__ = ["COMPACTED", "Cluster", "Row", "Table"]
+
+#: Table properties under which every tiering round ends in a full compaction.
+COMPACTED = {
+    "table.datalake.auto-compaction": "true",
+    "paimon.full-compaction.delta-commits": "1",
+    "paimon.num-sorted-run.compaction-trigger": "2",
+}
+
+
+class Cluster(contextlib.ExitStack):
+    """Servers in one JVM and the Java client in another, on free loopback ports."""
+
+    def __init__(
+        self,
+        tablets: int = 1,
+        settings: Mapping[str, str] | None = None,
+        client_main: str = "Client",
+        client_sources: Sequence[Path] = (),
+        client_settings: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__()
+        self._numbers = itertools.count()
+        with contextlib.ExitStack() as started:
+            self.home = Path(started.enter_context(tempfile.TemporaryDirectory(prefix="fluss-")))
+            self.warehouse = self.home / "warehouse"
+            self.servers = start_jvm("Servers", [SOURCES / "server"], SERVER_JARS, self.home)
+            started.callback(self.servers.close)
+            sources = [SOURCES / "client", *client_sources]
+            self.client = start_jvm(client_main, sources, CLIENT_JARS, self.home)
+            started.callback(self.client.close)
+            self._start(tablets, settings or {}, client_settings or {})
+            self.push(started.pop_all())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def _start(self, tablets: int, settings: Mapping[str, str], client_settings: Mapping[str, str]) -> None:
+        defaults = {
+            "bind.listeners": "FLUSS://127.0.0.1:0",
+            "remote.data.dir": str(self.home / "remote"),
+            "datalake.format": "paimon",
+            "datalake.paimon.metastore": "filesystem",
+            "datalake.paimon.warehouse": str(self.warehouse),
+            "kv.snapshot.interval": "30d",
+        }
+        #: The coordinator's address on each listener.
+        self.addresses: dict[str, str] = self.servers.call(
+            "start", home=str(self.home), settings={**defaults, **settings}
+        )
+        self.address = self.addresses["FLUSS"]
+        self.uri = f"fluss://{self.address}"
+        for tablet in range(tablets):
+            self.servers.call("start_tablet", id=tablet)
+        client = {"bootstrap.servers": self.address, **client_settings}
+        self.client.call("connect", settings=client, tablets=tablets, warehouse=str(self.warehouse))
+
+    def create(
+        self,
+        columns: Mapping[str, str],
+        *,
+        key: Sequence[str] = (),
+        partitioned_by: Sequence[str] = (),
+        buckets: int = 1,
+        lake: bool = True,
+        system_columns: bool = True,
+        properties: Mapping[str, str] | None = None,
+        name: str | None = None,
+    ) -> Table:
+        """Creates a table. Without `system_columns` its lake table is shaped as Fluss 1.0's."""
+        database, table_name = (name or f"db.t{next(self._numbers)}").split(".")
+        table = Table(self.client, database, table_name, dict(columns), key)
+        table.call(
+            "create",
+            columns=columns,
+            key=key,
+            partitioned_by=partitioned_by,
+            buckets=buckets,
+            system_columns=system_columns,
+            properties={"table.datalake.enabled": str(lake).lower(), **(properties or {})},
+        )
+        return table
+
+    def lake_folder(self, table: Table) -> Path:
+        return self.warehouse / f"{table.database}.db" / table.table

@@ -1,0 +1,76 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Copies the jars of the test cluster. They are self-contained, so none needs its dependencies. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>laketail</groupId>
+  <artifactId>cluster-jars</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+
+  <properties>
+    <fluss.server.version>0.9.1-incubating</fluss.server.version>
+    <fluss.client.version>1.0.0</fluss.client.version>
+  </properties>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <!-- Later versions also resolve each jar's parent POMs, and not every mirror has Fluss's. -->
+        <version>2.8</version>
+        <executions>
+          <execution>
+            <id>server</id>
+            <phase>validate</phase>
+            <goals><goal>copy</goal></goals>
+            <configuration>
+              <outputDirectory>${jars}/server</outputDirectory>
+              <artifactItems>
+                <artifactItem><groupId>org.apache.fluss</groupId><artifactId>fluss-server</artifactId><version>${fluss.server.version}</version></artifactItem>
+                <artifactItem><groupId>org.apache.fluss</groupId><artifactId>fluss-lake-paimon</artifactId><version>${fluss.server.version}</version></artifactItem>
+                <artifactItem><groupId>org.apache.paimon</groupId><artifactId>paimon-bundle</artifactId><version>1.3.1</version></artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
+          <execution>
+            <id>client</id>
+            <phase>validate</phase>
+            <goals><goal>copy</goal></goals>
+            <configuration>
+              <outputDirectory>${jars}/client</outputDirectory>
+              <artifactItems>
+                <artifactItem><groupId>org.apache.fluss</groupId><artifactId>fluss-client</artifactId><version>${fluss.client.version}</version></artifactItem>
+                <artifactItem><groupId>org.apache.fluss</groupId><artifactId>fluss-lake-paimon</artifactId><version>${fluss.client.version}</version></artifactItem>
+                <artifactItem><groupId>org.apache.paimon</groupId><artifactId>paimon-bundle</artifactId><version>2.0.0</version></artifactItem>
+                <artifactItem><groupId>org.apache.arrow</groupId><artifactId>arrow-vector</artifactId><version>15.0.0</version></artifactItem>
+                <artifactItem><groupId>org.apache.arrow</groupId><artifactId>arrow-format</artifactId><version>15.0.0</version></artifactItem>
+                <artifactItem><groupId>org.apache.arrow</groupId><artifactId>arrow-memory-core</artifactId><version>15.0.0</version></artifactItem>
+                <artifactItem><groupId>org.apache.arrow</groupId><artifactId>arrow-memory-unsafe</artifactId><version>15.0.0</version></artifactItem>
+                <artifactItem><groupId>com.google.flatbuffers</groupId><artifactId>flatbuffers-java</artifactId><version>23.5.26</version></artifactItem>
+                <artifactItem><groupId>org.eclipse.collections</groupId><artifactId>eclipse-collections</artifactId><version>11.1.0</version></artifactItem>
+                <artifactItem><groupId>org.eclipse.collections</groupId><artifactId>eclipse-collections-api</artifactId><version>11.1.0</version></artifactItem>
+                <artifactItem><groupId>com.fasterxml.jackson.core</groupId><artifactId>jackson-core</artifactId><version>2.16.0</version></artifactItem>
+                <artifactItem><groupId>com.fasterxml.jackson.core</groupId><artifactId>jackson-databind</artifactId><version>2.16.0</version></artifactItem>
+                <artifactItem><groupId>com.fasterxml.jackson.core</groupId><artifactId>jackson-annotations</artifactId><version>2.16.0</version></artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
+          <execution>
+            <id>common</id>
+            <phase>validate</phase>
+            <goals><goal>copy</goal></goals>
+            <configuration>
+              <outputDirectory>${jars}/common</outputDirectory>
+              <artifactItems>
+                <artifactItem><groupId>org.apache.flink</groupId><artifactId>flink-shaded-hadoop-2-uber</artifactId><version>2.8.3-10.0</version></artifactItem>
+                <artifactItem><groupId>org.slf4j</groupId><artifactId>slf4j-api</artifactId><version>1.7.36</version></artifactItem>
+                <artifactItem><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></artifactItem>
+                <artifactItem><groupId>org.slf4j</groupId><artifactId>log4j-over-slf4j</artifactId><version>1.7.36</version></artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,54 @@
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.fluss.cluster.Endpoint;
+import org.apache.fluss.config.Configuration;
+import org.apache.fluss.server.coordinator.CoordinatorServer;
+import org.apache.fluss.server.tablet.TabletServer;
+import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.fluss.shaded.zookeeper3.org.apache.zookeeper.server.ServerCnxnFactory;
+import org.apache.fluss.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServer;
+
+/** ZooKeeper, a coordinator and tablet servers in one JVM, each on a free loopback port. */
+public final class Servers {
+    private final Map<String, String> settings = new HashMap<>();
+    private final Map<Integer, TabletServer> tablets = new HashMap<>();
+    private Path home;
+
+    public static void main(String[] args) throws Exception {
+        Servers servers = new Servers();
+        new Commands()
+                .query("start", servers::start)
+                .action("start_tablet", request -> servers.startTablet(request.get("id").asInt()))
+                .action("stop_tablet", request -> servers.tablets.remove(request.get("id").asInt()).close())
+                .serve();
+    }
+
+    /** Returns the coordinator's address on each listener. */
+    private Map<String, String> start(JsonNode request) throws Exception {
+        home = Path.of(request.get("home").asText());
+        ServerCnxnFactory zookeeper = ServerCnxnFactory.createFactory(new InetSocketAddress("127.0.0.1", 0), 100);
+        zookeeper.startup(new ZooKeeperServer(home.resolve("zk").toFile(), home.resolve("zk").toFile(), 2000));
+
+        settings.put("zookeeper.address", "127.0.0.1:" + zookeeper.getLocalPort());
+        settings.putAll(Commands.stringMap(request.get("settings")));
+        CoordinatorServer coordinator = new CoordinatorServer(Configuration.fromMap(settings));
+        coordinator.start();
+
+        Map<String, String> addresses = new HashMap<>();
+        for (Endpoint endpoint : coordinator.getRpcServer().getBindEndpoints()) {
+            addresses.put(endpoint.getListenerName(), endpoint.getHost() + ":" + endpoint.getPort());
+        }
+        return addresses;
+    }
+
+    private void startTablet(int id) throws Exception {
+        Configuration conf = Configuration.fromMap(settings);
+        conf.setString("tablet-server.id", Integer.toString(id));
+        conf.setString("data.dir", home.resolve("tablet-" + id).toString());
+        TabletServer server = new TabletServer(conf);
+        server.start();
+        tablets.put(id, server);
+    }
+}

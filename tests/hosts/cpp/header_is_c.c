@@ -1,0 +1,3 @@
+#include "laketail.h"
+
+bool abi_matches(void) { return laketail_abi_version() == LAKETAIL_ABI_VERSION; }

@@ -1,0 +1,114 @@
+"""The library as a guest in another process."""
+
+import ctypes
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from hosts import LIBRARY, ROOT
+from hosts.c_abi import Code, Host, Scanner, call
+from support import fails, plan_of, wait_until
+
+
+def test_the_library_exports_exactly_what_the_header_declares():
+    symbols = subprocess.check_output(["nm", "--dynamic", "--defined-only", "-j", LIBRARY], text=True).split()
+    declared = re.findall(r"\b(laketail_\w+)\(", (ROOT / "include" / "laketail.h").read_text())
+    assert sorted(symbols) == sorted(declared)
+
+
+@pytest.mark.parametrize("found_by", ["find_package", "add_subdirectory"])
+def test_a_cpp_host_under_address_sanitizer(cluster, orders, tmp_path, found_by):
+    (arrow,) = Path(pa.get_library_dirs()[0]).glob("libarrow.so.*")
+    settings = {"FOUND_BY": found_by, "ARROW_LIBRARY": arrow, "ARROW_HEADERS": pa.get_include()}
+    definitions = [f"-D{name}={value}" for name, value in settings.items()]
+    subprocess.run(["cmake", "-S", ROOT / "tests/hosts/cpp", "-B", tmp_path, *definitions], check=True)
+    subprocess.run(["cmake", "--build", tmp_path], check=True)
+
+    run = subprocess.run([tmp_path / "host", cluster.uri, orders.name], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    expected = ["|".join("null" if value is None else str(value) for value in row) for row in orders.rows]
+    assert sorted(run.stdout.splitlines()) == sorted(expected)
+
+
+@pytest.mark.parametrize("place", ["open", "next"])
+def test_a_panic_is_an_error_and_the_next_call_works(host, cluster, orders, capfd, place):
+    scanner, ranges = Scanner(host), plan_of(host, cluster, orders).ranges
+    with fails(Code.INTERNAL, "panicked: forced"):
+        scanner.rows([{**ranges[0], "laketail.force_panic": place}])
+    with fails(Code.INTERNAL, "panic"):
+        scanner.next()
+    assert len(scanner.rows(ranges)) == len(orders.rows)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_calls_out_of_order_and_null_arguments(host, cluster, orders):
+    scanner, range_ = Scanner(host), plan_of(host, cluster, orders).ranges[0]
+    with fails(Code.INVALID_INPUT, "no range is open"):
+        scanner.next()
+    with fails(Code.INVALID_INPUT, "at least 1"):
+        scanner.set_batch_rows(0)
+    with fails(Code.INVALID_INPUT, "`batch` is null"):
+        call("scanner_next", scanner.handle, None)
+    with fails(Code.INVALID_INPUT, "`scanner` is null"):
+        call("scanner_cancel", None)
+    with fails(Code.INVALID_INPUT, "`range` is null"):
+        call("scanner_open", scanner.handle, None, ctypes.c_size_t(1), None)
+    with fails(Code.INVALID_INPUT, "`sql` is not UTF-8"):
+        call("plan_new", host.handle, b"", b"\xff", None, ctypes.c_size_t(0), ctypes.byref(ctypes.c_void_p()))
+    assert scanner.rows([range_])
+    assert scanner.next() is None
+    scanner.close_range()
+    with fails(Code.INVALID_INPUT, "no range is open"):
+        scanner.next()
+
+
+def test_counters_add_up_over_ranges(host, cluster, orders):
+    scanner = Scanner(host)
+    batches = list(scanner.batches(plan_of(host, cluster, orders).ranges))
+    expected = {
+        "RowsReturned": len(orders.rows),
+        "BatchesReturned": len(batches),
+        "FlussLakeSuppressRangeNum": 3,
+        "FlussPkTailRangeNum": 3,
+        "FlussLakeFilesOpened": 6,
+        "FlussLakeRowsRead": 1000 + 143,
+        "FlussUnionTailKeysRead": 100 * 2 + 100 + 20,
+        "FlussUnionTailKeysRetained": 200 + 18,
+        "FlussUnionSuppressedRows": 100 + 18,
+        "FlussUnionTailCacheHitCount": 3,
+    }
+    assert expected.items() <= scanner.counters().items()
+    page = (ROOT / "docs" / "c-api.md").read_text()
+    assert [name for name in scanner.counters() if f"`{name}`" not in page] == []
+
+
+def test_a_freed_host_leaves_no_thread_or_socket(cluster, orders):
+    def held():
+        return {*Path("/proc/self/task").iterdir(), *Path("/proc/self/fd").iterdir()}
+
+    plan = plan_of(Host(), cluster, orders, options={"fluss.union_read.mode": "disabled"})
+    before = len(held())
+    scanner = Scanner(Host())
+    scanner.open({**plan.ranges[0], "fluss.range_type": "LOG"})
+    assert scanner.next() and len(held()) > before
+    scanner.close()
+    wait_until(lambda: len(held()) <= before)
+
+
+def test_settings_come_from_the_call_and_from_a_file_beside_the_library(tmp_path):
+    with fails(Code.INVALID_INPUT, "stall_time"):
+        Host(stall_time="1s")
+    shutil.copy(LIBRARY, tmp_path)
+    (tmp_path / "laketail.toml").write_text('beside_the_library = "1"')
+    (tmp_path / "named.toml").write_text('in_the_named_file = "1"')
+    script = "import hosts, sys; hosts.LIBRARY = sys.argv[1]; from hosts.c_abi import Host; Host()"
+    for named, expected in (("", "beside_the_library"), (tmp_path / "named.toml", "in_the_named_file")):
+        environment = {**os.environ, "PYTHONPATH": ROOT / "tests", "LAKETAIL_CONFIG": named}
+        command = [sys.executable, "-c", script, tmp_path / LIBRARY.name]
+        assert expected in subprocess.run(command, env=environment, capture_output=True, text=True).stderr

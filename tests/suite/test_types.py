@@ -1,0 +1,119 @@
+"""Every type, from the lake and from the log, in one schema."""
+
+import datetime as dt
+import os
+import subprocess
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from hosts import PROGRAM
+from hosts.c_abi import Scanner, rows_of
+from support import DISABLED, ID_VALUE, REQUIRED, assert_same_rows, plan_of, read
+
+MOMENT = dt.datetime(2024, 3, 15, 13, 45, 30)
+INSTANT = MOMENT.replace(tzinfo=dt.UTC)
+INNER = pa.struct([("at", pa.timestamp("s", "UTC")), ("raw", pa.binary()), ("t", pa.time32("ms"))])
+
+#: Fluss's type, the Arrow type, and two values.
+TYPES = [
+    ("BOOLEAN", pa.bool_(), True, False),
+    ("TINYINT", pa.int8(), -128, 127),
+    ("SMALLINT", pa.int16(), -32768, 32767),
+    ("INT", pa.int32(), -(2**31), 2**31 - 1),
+    ("BIGINT", pa.int64(), -(2**63), 2**63 - 1),
+    ("FLOAT", pa.float32(), -1.5, float("inf")),
+    ("DOUBLE", pa.float64(), 1e300, -0.1),
+    ("DECIMAL(5, 2)", pa.decimal128(5, 2), Decimal("-999.99"), Decimal("0.01")),
+    ("DECIMAL(18, 0)", pa.decimal128(18, 0), Decimal(-(10**18) + 1), Decimal(0)),
+    ("DECIMAL(38, 9)", pa.decimal128(38, 9), Decimal("-" + "9" * 29 + "." + "9" * 9), Decimal(1)),
+    ("CHAR(3)", pa.string(), "abc", "é"),
+    ("STRING", pa.string(), "", 'süß, "€"\n' * 9),
+    ("BINARY(2)", pa.binary(), b"\x00\xff", b"ab"),
+    ("BYTES", pa.binary(), b"", b"\xff" * 40),
+    ("DATE", pa.date32(), dt.date(1, 1, 1), dt.date(9999, 12, 31)),
+    ("TIME(0)", pa.time32("ms"), dt.time(0), dt.time(23, 59, 59)),
+    *((f"TIME({p})", pa.time32("ms"), dt.time(0), dt.time(23, 59, 59, 999000)) for p in (3, 6, 9)),
+    ("TIMESTAMP(0)", pa.timestamp("s"), MOMENT, dt.datetime(1900, 1, 1, 0, 0, 1)),
+    ("TIMESTAMP(3)", pa.timestamp("ms"), MOMENT, dt.datetime(1969, 12, 31, 23, 59, 59, 999000)),
+    ("TIMESTAMP(6)", pa.timestamp("us"), MOMENT, dt.datetime(9999, 12, 31, 1, 1, 1, 123456)),
+    ("TIMESTAMP(9)", pa.timestamp("ns"), MOMENT, pd.Timestamp("2262-01-01 00:00:00.123456789")),
+    ("TIMESTAMP_LTZ(0)", pa.timestamp("s", "UTC"), INSTANT, INSTANT.replace(year=1960)),
+    ("TIMESTAMP_LTZ(6)", pa.timestamp("us", "UTC"), INSTANT, INSTANT.replace(microsecond=1)),
+    ("TIMESTAMP_LTZ(9)", pa.timestamp("ns", "UTC"), INSTANT, pd.Timestamp("2001-01-01 00:00:00.000000001Z")),
+    ("ARRAY<INT>", pa.list_(pa.int32()), [], [1, None, 3]),
+    ("ARRAY<ARRAY<STRING NOT NULL>>", pa.list_(pa.list_(pa.string())), [[], None], [["a"], ["b", ""]]),
+    ("MAP<STRING, BOOLEAN>", pa.map_(pa.string(), pa.bool_()), [], [("k", None)]),
+    (
+        "ROW<a BOOLEAN, b STRING>",
+        pa.struct([("a", pa.bool_()), ("b", pa.string())]),
+        {"a": None, "b": None},
+        {"a": True, "b": "x"},
+    ),
+    (
+        "MAP<INT, ARRAY<ROW<`at` TIMESTAMP_LTZ(0), `raw` BINARY(1), t TIME(0)>>>",
+        pa.map_(pa.int32(), pa.list_(INNER)),
+        [(1, None)],
+        [(2, [None, {"at": INSTANT, "raw": b"z", "t": dt.time(1)}])],
+    ),
+]
+COLUMNS = {"id": "INT", **{f"c{n}": kind[0] for n, kind in enumerate(TYPES)}}
+
+
+def typed_rows(first_id, count):
+    """Rows of first values, of second values and of nulls, in turn."""
+    values = [[kind[2] for kind in TYPES], [kind[3] for kind in TYPES], [None] * len(TYPES)]
+    return [(first_id + n, *values[n % 3]) for n in range(count)]
+
+
+@pytest.mark.parametrize("key", [[], ["id"]])
+@pytest.mark.parametrize("compression", ["ZSTD", "LZ4_FRAME", "NONE"])
+def test_every_type_from_both_halves(host, cluster, compression, key):
+    table = cluster.create(COLUMNS, key=key, properties={"table.log.arrow.compression.type": compression})
+    table.put(*typed_rows(0, 100))
+    table.tier()
+    table.put(*typed_rows(50, 100))
+    table.put(*typed_rows(200, 1))
+    assert plan_of(host, cluster, table).schema.types[1:] == [kind[1] for kind in TYPES]
+    for options in (REQUIRED, DISABLED):
+        assert_same_rows(read(host, cluster, table, options=options), table.rows)
+    # Each column alone, so that the server projects every type and skips every type.
+    for position, name in enumerate(COLUMNS):
+        expected = [(row[position], row[0]) for row in table.rows]
+        actual = read(host, cluster, table, f"{name}, id")
+        assert_same_rows([(n, value) for value, n in actual], [(n, value) for value, n in expected])
+
+
+@pytest.mark.parametrize("key", [[], ["id"]])
+def test_a_column_added_between_writes(host, cluster, key):
+    table = cluster.create(ID_VALUE, key=key)
+    table.put((1, 1))
+    table.tier()
+    table.put((2, 2))
+    earlier, earlier_rows = plan_of(host, cluster, table), table.rows
+    table.add_column("note", "STRING")
+    table.put((3, 3, "new"))
+    for _ in ("in the log", "in the lake"):
+        assert_same_rows(read(host, cluster, table), [(1, 1, None), (2, 2, None), (3, 3, "new")])
+        assert_same_rows(read(host, cluster, table, "note"), [(None,), (None,), ("new",)])
+        table.tier()
+    assert_same_rows(Scanner(host).rows(earlier.ranges), earlier_rows)
+
+
+def test_nanoseconds_before_1970(host, cluster):
+    table = cluster.create({"at": "TIMESTAMP(9)"}, lake=False)
+    table.put((pd.Timestamp("1969-12-31 23:59:59.123456789"),))
+    assert read(host, cluster, table) == table.rows
+
+
+def test_the_zone_of_the_process_does_not_matter(cluster):
+    table = cluster.create({"id": "INT", "wall": "TIMESTAMP(6)", "instant": "TIMESTAMP_LTZ(6)"}, key=["id"])
+    table.put((1, MOMENT, INSTANT))
+    table.tier()
+    table.put((2, MOMENT, INSTANT))
+    for zone in ("UTC", "CST-8"):
+        command = [PROGRAM, "query", cluster.uri, f"SELECT * FROM {table.name}", "--format", "arrow"]
+        output = subprocess.check_output(command, env={**os.environ, "TZ": zone})
+        assert_same_rows(rows_of(pa.ipc.open_stream(output).read_all()), table.rows)
