@@ -1,0 +1,109 @@
+"""The readers that Python drives: DuckDB, `fluss-rs` through its wheel, and laketail's command line."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import duckdb
+import fluss
+import numpy as np
+import pyarrow as pa
+
+from hosts import PROGRAM
+
+Request = dict[str, Any]
+Result = dict[str, Any]
+
+
+def column_sum(column: pa.Array) -> int:
+    """The sum of integers, of the bits of floats, or of the bytes of strings."""
+    if pa.types.is_string(column.type):
+        _, offsets, data = column.buffers()
+        first, last = np.frombuffer(offsets, np.int32)[[column.offset, column.offset + len(column)]]
+        return int(np.frombuffer(data, np.uint8)[first:last].sum(dtype=np.int64))
+    return int(column.to_numpy().view(np.int64).sum())
+
+
+def tally(request: Request, began: float, batches: Iterable[pa.RecordBatch]) -> Result:
+    rows, sums = 0, [0] * len(request["columns"])
+    for batch in batches:
+        rows += batch.num_rows if sums else batch[0][0].as_py()
+        if request["verify"] and sums:
+            sums = [total + column_sum(column) for total, column in zip(sums, batch.columns, strict=True)]
+    wrapped = [(total + 2**63) % 2**64 - 2**63 for total in sums]
+    return {"ms": (time.perf_counter() - began) * 1e3, "rows": rows, "sums": wrapped}
+
+
+def sorted_runs(files: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Newest first. Files whose sequence numbers overlap were written together."""
+    runs: list[list[dict[str, Any]]] = []
+    for file in sorted(files, key=lambda file: -file["max_sequence"]):
+        if runs and file["max_sequence"] >= min(other["min_sequence"] for other in runs[-1]):
+            runs[-1].append(file)
+        else:
+            runs.append([file])
+    return runs
+
+
+def read_with_duckdb(request: Request) -> Result:
+    """Anti joins of each run with the newer ones, which beat a window or an aggregate. No tail."""
+    columns = ", ".join(request["columns"]) or "id"
+    selects: list[str] = []
+    newer: list[str] = []
+    paths: dict[str, list[str]] = {}
+    for number, run in enumerate(sorted_runs(request["files"])):
+        paths[f"run{number}"] = [file["path"] for file in run]
+        source = f"read_parquet($run{number})"
+        join = f"ANTI JOIN ({' UNION ALL '.join(newer)}) USING (id)" if newer else ""
+        live = "WHERE _VALUE_KIND IN (0, 2)" if any(file["has_deletes"] for file in run) else ""
+        selects.append(f"SELECT {columns} FROM {source} {join} {live}")
+        newer.append(f"SELECT id FROM {source}")
+    sql = " UNION ALL ".join(selects)
+    sql = sql if request["columns"] else f"SELECT count(*) FROM ({sql})"
+    with duckdb.connect(config={"threads": 1, "preserve_insertion_order": False}) as connection:
+        began = time.perf_counter()
+        return tally(request, began, connection.execute(sql, paths).to_arrow_reader(8192))
+
+
+async def open_fluss_table(request: Request) -> fluss.FlussTable:
+    config = fluss.Config({"bootstrap.servers": request["address"]})
+    config.scanner_log_fetch_max_bytes_for_bucket = request["fetch_bytes"]
+    connection = await fluss.FlussConnection.create(config)
+    return await connection.get_table(fluss.TablePath(request["database"], request["table"]))
+
+
+async def read_with_fluss_rs(request: Request) -> Result:
+    table = await open_fluss_table(request)
+    began, scan = time.perf_counter(), table.new_scan()
+    if request["columns"] != table.arrow_schema.names:
+        scan = scan.project_by_name(request["columns"])
+    scanner = await scan.create_record_batch_log_scanner()
+    scanner.subscribe(0, request["start"])
+    return tally(request, began, scanner.to_arrow_batch_reader())
+
+
+def read_with_command_line(request: Request) -> Result:
+    """From the start of the process to its end. A timed run discards the output."""
+    ranges = "\n".join(map(json.dumps, request["ranges"])).encode()
+    output = subprocess.PIPE if request["verify"] else subprocess.DEVNULL
+    began = time.perf_counter()
+    run = subprocess.run([PROGRAM, "scan", "--format", "arrow"], input=ranges, stdout=output, check=True)
+    return tally(request, began, pa.ipc.open_stream(run.stdout) if request["verify"] else [])
+
+
+def main() -> None:
+    readers = {
+        "duckdb": read_with_duckdb,
+        "fluss_rs": lambda request: asyncio.run(read_with_fluss_rs(request)),
+        "laketail_cli": read_with_command_line,
+    }
+    for request in map(json.loads, sys.stdin):
+        print(json.dumps({"result": readers[request["command"]](request)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
