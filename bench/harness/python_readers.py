@@ -50,23 +50,24 @@ def sorted_runs(files: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
 
 
 def read_with_duckdb(request: Request) -> Result:
-    """Anti joins of each run with the newer ones, which beat a window or an aggregate. No tail."""
+    """Anti joins of each run with the newer ones. It reads no tail."""
     columns = ", ".join(request["columns"]) or "id"
     selects: list[str] = []
     newer: list[str] = []
-    paths: dict[str, list[str]] = {}
-    for number, run in enumerate(sorted_runs(request["files"])):
-        paths[f"run{number}"] = [file["path"] for file in run]
-        source = f"read_parquet($run{number})"
+    for run in sorted_runs(request["files"]):
+        paths = ", ".join(str(duckdb.ConstantExpression(file["path"])) for file in run)
+        source = f"read_parquet([{paths}], hive_partitioning = false)"
         join = f"ANTI JOIN ({' UNION ALL '.join(newer)}) USING (id)" if newer else ""
         live = "WHERE _VALUE_KIND IN (0, 2)" if any(file["has_deletes"] for file in run) else ""
         selects.append(f"SELECT {columns} FROM {source} {join} {live}")
         newer.append(f"SELECT id FROM {source}")
     sql = " UNION ALL ".join(selects)
     sql = sql if request["columns"] else f"SELECT count(*) FROM ({sql})"
-    with duckdb.connect(config={"threads": 1, "preserve_insertion_order": False}) as connection:
+    # These would materialise a run that is read twice, or build a hash table on the oldest one.
+    slower = "common_subplan,join_order,build_side_probe_side"
+    with duckdb.connect(config={"threads": 1, "disabled_optimizers": slower}) as connection:
         began = time.perf_counter()
-        return tally(request, began, connection.execute(sql, paths).to_arrow_reader(8192))
+        return tally(request, began, connection.sql(sql).to_arrow_reader(8192))
 
 
 async def open_fluss_table(request: Request) -> fluss.FlussTable:
@@ -83,7 +84,8 @@ async def read_with_fluss_rs(request: Request) -> Result:
         scan = scan.project_by_name(request["columns"])
     scanner = await scan.create_record_batch_log_scanner()
     scanner.subscribe(0, request["start"])
-    return tally(request, began, scanner.to_arrow_batch_reader())
+    batches: Any = scanner.to_arrow_batch_reader()
+    return tally(request, began, batches)
 
 
 def read_with_command_line(request: Request) -> Result:

@@ -16,14 +16,14 @@ use self::tally::Tally;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Request {
     command: String,
     ranges: Vec<Properties>,
     columns: Vec<String>,
     /// Whether to sum every column, which a timed read does not.
     verify: bool,
-    /// Whether to keep the host's connections between reads. Otherwise each starts with nothing.
+    /// Whether to keep the host between reads. Otherwise each has a new one, and so no shared tail.
     warm: bool,
     library: PathBuf,
     segments: Vec<PathBuf>,
@@ -53,8 +53,14 @@ impl Readers {
         }
         let tally = match request.command.as_str() {
             "lake_files" => return Ok(json!(paimon_peer::files(request)?)),
-            "laketail" => read(kept(&mut self.host, || Ok(Host::new(Settings::default())?))?, request)?,
-            "laketail_c" => kept(&mut self.c_host, || c_abi::Host::new(&request.library))?.read(request)?,
+            "laketail" => {
+                let host = kept(&mut self.host, || Ok(Host::new(Settings::default())?))?;
+                connected(request, |request| read(host, request))?
+            }
+            "laketail_c" => {
+                let host = kept(&mut self.c_host, || c_abi::Host::new(&request.library))?;
+                connected(request, |request| host.read(request))?
+            }
             "paimon" => paimon_peer::read(request)?,
             "parquet_floor" => floors::parquet(request)?,
             "ipc_floor" => floors::ipc(request)?,
@@ -69,6 +75,18 @@ fn kept<T>(slot: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
         Some(value) => value,
         None => slot.insert(make()?),
     })
+}
+
+/// Reads once the host has a connection, as Java has. One record of a `LOG` range makes no tail.
+fn connected(request: &Request, read: impl Fn(&Request) -> Result<Tally>) -> Result<Tally> {
+    if let Some(mut range) = request.ranges.last().filter(|range| !range.contains_key("lake.split")).cloned()
+    {
+        let stop = range["fluss.log_start_offset"].parse::<i64>()? + 1;
+        range.insert("fluss.range_type".into(), "LOG".into());
+        range.insert("fluss.log_stop_offset".into(), stop.to_string());
+        read(&Request { ranges: vec![range], ..request.clone() })?;
+    }
+    read(request)
 }
 
 fn read(host: &Host, request: &Request) -> Result<Tally> {

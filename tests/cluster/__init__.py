@@ -15,7 +15,8 @@ __all__ = ["COMPACTED", "Cluster", "Row", "Table"]
 #: Table properties under which every tiering round ends in a full compaction.
 COMPACTED = {
     "table.datalake.auto-compaction": "true",
-    "paimon.full-compaction.delta-commits": "1",
+    "paimon.commit.force-compact": "true",
+    "paimon.compaction.max-size-amplification-percent": "0",
     "paimon.num-sorted-run.compaction-trigger": "2",
 }
 

@@ -50,7 +50,7 @@ pub(crate) struct TableName {
 }
 
 /// A Fluss table, and what the plan knew about it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TableRef {
     pub(crate) cluster: Cluster,
     pub(crate) name: TableName,

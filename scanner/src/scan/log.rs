@@ -13,7 +13,7 @@ pub(super) fn open(
     span: Span,
     columns: Option<&[String]>,
 ) -> Result<Reader> {
-    let table = Table::open(context, table)?;
+    let table = Table::open_to_fetch(context, table)?;
     let selection = Selection::new(&table.schema, columns, &[])?;
     let schema = selection.output_schema()?;
     let log = LogReader::open(context, table, span, selection.read)?;

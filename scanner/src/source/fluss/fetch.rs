@@ -1,4 +1,4 @@
-//! Moves a span of a log from its leader, one fetch ahead of the reader.
+//! Moves a span of a log from its leader, a few fetches ahead of the reader.
 
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use crate::error::{Result, error};
 use crate::host::Context;
 use crate::range::{Bucket, EARLIEST, Span};
 
+/// Enough to keep the server busy while the I/O thread waits for a core.
+const CHUNKS_AHEAD: usize = 3;
 const MIN_FETCH_BYTES: i64 = 64 << 10;
 const MAX_FETCH_BYTES: i64 = 4 << 20;
 /// A generous guess, so that a short span does not pull in megabytes that lie past its end.
@@ -44,7 +46,7 @@ impl Prefetch {
         span: Span,
         projection: Option<Vec<i32>>,
     ) -> Self {
-        let (sender, chunks) = mpsc::channel(1);
+        let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
         let mut cursor = Cursor { table, rest: span, projection, last_batch_bytes: 0 };
         let task = context.host.runtime().spawn(async move {
             while let Ok(slot) = sender.reserve().await {

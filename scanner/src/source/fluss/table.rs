@@ -1,8 +1,11 @@
 //! A table's definition, checked against what a range was planned with.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arrow::datatypes::{Schema, SchemaRef};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -12,6 +15,12 @@ use super::types::{Column, SchemaJson};
 use crate::error::{Result, bail, error};
 use crate::host::Context;
 use crate::range::{Properties, TableName, TableRef};
+
+/// As long as Doris keeps one.
+const KEEP_DEFINITION: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+struct RecentTables(Mutex<HashMap<TableRef, (Instant, Arc<Table>)>>);
 
 pub(crate) struct Table {
     pub(super) client: Arc<Client>,
@@ -46,10 +55,28 @@ impl From<&TableName> for TablePath {
 }
 
 impl Table {
-    /// Always asks the cluster: a cached answer could be about a table that has since been replaced.
+    /// Asks the cluster, as the table of that name may have been replaced.
     pub(crate) fn open(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
         let client = Client::of(&context.host, &planned.cluster);
         context.run(Self::load(client, planned)).map(Arc::new)
+    }
+
+    /// For a reader that goes on to fetch by table id, and so will learn if the table is gone. A
+    /// definition that the range pins cannot change, and a recent copy of it saves a round trip.
+    pub(crate) fn open_to_fetch(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
+        if planned.id.is_none() || planned.pinned_schema_id.or(planned.live_schema_id).is_none() {
+            return Self::open(context, planned);
+        }
+        let recent = context.host.shared::<RecentTables>();
+        let is_fresh = |opened: &Instant| opened.elapsed() < KEEP_DEFINITION;
+        if let Some((_, table)) = recent.0.lock().get(planned).filter(|(opened, _)| is_fresh(opened)) {
+            return Ok(table.clone());
+        }
+        let table = Self::open(context, planned)?;
+        let mut recent = recent.0.lock();
+        recent.retain(|_, (opened, _)| is_fresh(opened));
+        recent.insert(planned.clone(), (Instant::now(), table.clone()));
+        Ok(table)
     }
 
     async fn load(client: Arc<Client>, planned: &TableRef) -> Result<Self> {
