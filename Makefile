@@ -5,13 +5,16 @@ PYTHON := PYTHONPATH=tests $(VENV)/bin/python
 # Named after their inputs, so that a kept `target` folder is never stale and never refreshed for nothing.
 VENV_READY := $(VENV)/ready-$(shell cksum < tests/requirements.txt | cut -d' ' -f1)
 JARS_READY := target/jars/ready-$(shell cksum < tests/cluster/pom.xml | cut -d' ' -f1)
+SERVERS_READY := target/servers/ready-$(shell cksum < tests/servers/packages.txt | cut -d' ' -f1)
 
-.PHONY: build test-setup demo test lint header bench bench-kernels
+.PHONY: build cluster-setup test-setup demo test lint header bench bench-kernels
 
 build:
 	cargo build $(CARGO_FLAGS)
 
-test-setup: $(VENV_READY) $(JARS_READY)
+cluster-setup: $(VENV_READY) $(JARS_READY)
+
+test-setup: cluster-setup $(SERVERS_READY)
 
 $(VENV_READY):
 	python3 -m venv --clear $(VENV)
@@ -23,14 +26,20 @@ $(JARS_READY):
 	mvn --batch-mode --quiet -f tests/cluster/pom.xml validate -Djars=$(abspath target/jars)
 	touch $@
 
-demo: build test-setup
+$(SERVERS_READY):
+	mkdir -p target && rm -rf target/servers
+	micromamba create --quiet --yes --prefix "$$(realpath target)/servers" --override-channels \
+	  --channel conda-forge --file tests/servers/packages.txt
+	touch $@
+
+demo: build cluster-setup
 	$(PYTHON) tests/demo.py
 
 test: build test-setup
 	cargo test $(CARGO_FLAGS)
 	$(PYTHON) -m pytest $(PYTEST_FLAGS)
 
-lint: test-setup
+lint: $(VENV_READY)
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(PYTHON) -m ruff format --check

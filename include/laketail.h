@@ -65,7 +65,7 @@ enum LaketailCode
   LAKETAIL_CODE_NOT_FOUND = 2,
   // The input is valid, but laketail cannot read it.
   LAKETAIL_CODE_UNSUPPORTED = 3,
-  // Authentication or authorization failed.
+  // Authentication or authorization failed, or a driver is not the allowed one.
   LAKETAIL_CODE_PERMISSION_DENIED = 4,
   // A server or the storage failed, or stayed silent for `stall_timeout`.
   LAKETAIL_CODE_UNAVAILABLE = 5,
@@ -208,6 +208,11 @@ struct LaketailError *laketail_scanner_new(const struct LaketailHost *host,
                                            const struct LaketailPair *scan_properties,
                                            size_t property_count,
                                            struct LaketailScanner **out);
+
+// Gives the batches of ranges opened from now on this struct schema, whose columns are matched by name.
+// A value that does not fit it is an error. `schema` stays the caller's; null undoes the request.
+struct LaketailError *laketail_scanner_request_schema(const struct LaketailScanner *scanner,
+                                                      const struct ArrowSchema *schema);
 
 // Leaves any open range and opens `range`, whose keys outrank the scan's. Unless `schema` is null, it
 // gets the schema of the range's batches, and the caller releases it.

@@ -165,6 +165,9 @@ class Scanner {
     return batch;
   }
 
+  void request_schema(const ArrowSchema* schema) {
+    detail::check(laketail_scanner_request_schema(handle_.get(), schema));
+  }
   void set_batch_rows(size_t rows) { detail::check(laketail_scanner_set_batch_rows(handle_.get(), rows)); }
   void close_range() { detail::check(laketail_scanner_close_range(handle_.get())); }
 

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import report
+from adbc_workloads import adbc_workloads
 from cluster import Cluster
 from cluster.child import Child
 from hosts import ROOT
+from servers import SITE_PACKAGES
 from workloads import Workload, Workloads
 
 DOORS = ["laketail", "laketail_c", "laketail_cli"]
@@ -31,25 +33,32 @@ class Readers:
     """Native readers share one core and the servers have another. Java's reader may use any."""
 
     def __init__(self, cluster: Cluster) -> None:
-        cores = sorted(os.sched_getaffinity(0))
-        pinned = ["taskset", "--cpu-list", str(cores[0])]
-        self._cluster, self._cores = cluster, cores
-        self._rust = Child([*pinned, ROOT / "target/release/laketail-bench"], cluster.home / "rust.log")
-        script = Path(__file__).with_name("python_readers.py")
-        self._python = Child([*pinned, sys.executable, script], cluster.home / "python.log")
+        self._cluster, self._cores = cluster, sorted(os.sched_getaffinity(0))
+        # A process for each, so that none inherits another's heap or loaded drivers.
+        self._children: dict[str, Child] = {}
+        # Other servers start in or from this process.
+        os.sched_setaffinity(0, self._cores[-1:])
 
     def close(self) -> None:
-        self._rust.close()
-        self._python.close()
+        for child in self._children.values():
+            child.close()
+
+    def _child(self, reader: str) -> Child:
+        if reader.startswith("java"):
+            return self._cluster.client
+        if reader not in self._children:
+            python = [sys.executable, str(Path(__file__).with_name("python_readers.py"))]
+            program = python if reader in PYTHON_READERS else [str(ROOT / "target/release/laketail-bench")]
+            command = ["taskset", "--cpu-list", str(self._cores[0]), *program]
+            self._children[reader] = Child(command, self._cluster.home / f"{reader}.log")
+        return self._children[reader]
 
     def _pin_servers(self, cores: list[int]) -> None:
         pid, listed = str(self._cluster.servers.process.pid), ",".join(map(str, cores))
         subprocess.run(["taskset", "--all-tasks", "-pc", listed, pid], stdout=subprocess.DEVNULL, check=True)
 
     def _read(self, reader: str, request: dict[str, Any], *, verify: bool = False) -> Any:
-        child = self._python if reader in PYTHON_READERS else self._rust
-        child = self._cluster.client if reader.startswith("java") else child
-        return child.call(reader, **request, verify=verify)
+        return self._child(reader).call(reader, **request, verify=verify)
 
     def _check(self, workload: Workload) -> None:
         expected = self._read("laketail", workload.request, verify=True)
@@ -74,8 +83,8 @@ class Readers:
                 key=lambda size: self._read("fluss_rs", {**request, "fetch_bytes": size})["ms"],
             )
         times: dict[str, list[float]] = {reader: [] for reader in [*DOORS, *workload.peers]}
-        warm_up = 200 if request["warm"] else 1
-        for run in range(warm_up + runs * (10 if request["warm"] else 1)):
+        warm_up = 1 if workload.repeats == 1 else 20 * workload.repeats
+        for run in range(warm_up + runs * workload.repeats):
             for reader, measured in times.items():
                 result = self._read(reader, request)
                 measured += [result["ms"]] if run >= warm_up else []
@@ -97,7 +106,15 @@ def main() -> None:
         Cluster(client_main="Peer", client_sources=peer, client_settings=JAVA_SETTINGS) as cluster,
         contextlib.closing(Readers(cluster)) as readers,
     ):
-        for group, workloads in Workloads(cluster, arguments.rows, arguments.seed).groups().items():
+        settings = cluster.home / "laketail.toml"
+        settings.write_text(f"driver_dirs = [{json.dumps(str(SITE_PACKAGES))}]")
+        # glibc would otherwise hand memory back to the kernel and fault it in again, more for some
+        # readers than for others. A BE's jemalloc does not.
+        keep_heap = "glibc.malloc.trim_threshold=1073741824:glibc.malloc.mmap_threshold=33554432"
+        os.environ.update(LAKETAIL_CONFIG=str(settings), GLIBC_TUNABLES=keep_heap)
+        groups = Workloads(cluster, arguments.rows, arguments.seed).groups()
+        groups["adbc"] = adbc_workloads(cluster.home, arguments.rows, arguments.seed)
+        for group, workloads in groups.items():
             for workload in workloads if re.match(arguments.only, group) else ():
                 print(workload.name, file=sys.stderr, flush=True)
                 times[workload.name] = readers.measure(workload, arguments.runs)

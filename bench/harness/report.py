@@ -5,7 +5,12 @@ from statistics import median
 #: Milliseconds of each timed run, by workload and reader.
 Times = dict[str, dict[str, list[float]]]
 
-NATIVE_PEERS = {"paimon": "`paimon`", "duckdb": "DuckDB", "fluss_rs": "`fluss-rs`"}
+NATIVE_PEERS = {
+    "paimon": "`paimon`",
+    "duckdb": "DuckDB",
+    "fluss_rs": "`fluss-rs`",
+    "bare_driver": "bare driver",
+}
 HEADER = ["Workload", "Rust API", "C ABI", "Command line", "Floor", "Native peers", "Java"]
 
 
@@ -18,7 +23,8 @@ def _cells(name: str, runs: dict[str, list[float]]) -> list[str]:
     ours = ms["laketail_c"]
 
     def peer(reader: str) -> str:
-        return f"{_ms(ms[reader])} (**{ms[reader] / ours:.1f}x**)"
+        ratio = ms[reader] / ours
+        return f"{_ms(ms[reader])} (**{ratio:.{2 if ratio < 2 else 1}f}x**)"
 
     floors = [f"{_ms(time)} ({ours / time:.2f})" for reader, time in ms.items() if reader.endswith("_floor")]
     native = [f"{label} {peer(reader)}" for reader, label in NATIVE_PEERS.items() if reader in ms]

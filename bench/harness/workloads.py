@@ -23,6 +23,8 @@ class Workload:
     peers: list[str]
     #: What every reader is sent.
     request: dict[str, Any] = field(repr=False)
+    #: How many times more than usual it is timed, for one that is over in a moment.
+    repeats: int = 1
 
     def lake_only(self) -> dict[str, Any]:
         """The same request without its tail."""
@@ -112,5 +114,5 @@ class Workloads:
         table = self._keyed_table(self._rows // 100)
         yield self._planned("Small uncompacted lake + 1% tail", table, "*", LAKE_PEERS)
         workload = self._planned("4 log records, warm host", self._log_table(4, batch=4), "*", ["java"])
-        workload.request["warm"] = True
+        workload.request["warm"], workload.repeats = True, 10
         yield workload

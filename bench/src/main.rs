@@ -1,12 +1,13 @@
 //! Runs one timed read for each JSON request on standard input. The harness decides what and when.
 
+mod bare_driver;
 mod c_abi;
 mod floors;
 mod paimon_peer;
 mod tally;
 
 use std::io::{self, BufRead};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use laketail::{Host, Properties, Scanner, Settings};
 use serde::Deserialize;
@@ -26,6 +27,7 @@ struct Request {
     /// Whether to keep the host between reads. Otherwise each has a new one, and so no shared tail.
     warm: bool,
     library: PathBuf,
+    #[serde(default)]
     segments: Vec<PathBuf>,
 }
 
@@ -54,13 +56,14 @@ impl Readers {
         let tally = match request.command.as_str() {
             "lake_files" => return Ok(json!(paimon_peer::files(request)?)),
             "laketail" => {
-                let host = kept(&mut self.host, || Ok(Host::new(Settings::default())?))?;
+                let host = kept(&mut self.host, || Ok(Host::new(Settings::load(Path::new("/"))?)?))?;
                 connected(request, |request| read(host, request))?
             }
             "laketail_c" => {
                 let host = kept(&mut self.c_host, || c_abi::Host::new(&request.library))?;
                 connected(request, |request| host.read(request))?
             }
+            "bare_driver" => bare_driver::read(request)?,
             "paimon" => paimon_peer::read(request)?,
             "parquet_floor" => floors::parquet(request)?,
             "ipc_floor" => floors::ipc(request)?,
@@ -79,7 +82,8 @@ fn kept<T>(slot: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
 
 /// Reads once the host has a connection, as Java has. One record of a `LOG` range makes no tail.
 fn connected(request: &Request, read: impl Fn(&Request) -> Result<Tally>) -> Result<Tally> {
-    if let Some(mut range) = request.ranges.last().filter(|range| !range.contains_key("lake.split")).cloned()
+    if let Some(mut range) =
+        request.ranges.last().filter(|range| range.contains_key("fluss.bucket_id")).cloned()
     {
         let stop = range["fluss.log_start_offset"].parse::<i64>()? + 1;
         range.insert("fluss.range_type".into(), "LOG".into());

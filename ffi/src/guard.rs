@@ -15,7 +15,9 @@ pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     QUIET_PANICS.call_once(|| {
         let print = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if !IS_GUARDED.get() && std::thread::current().name() != Some(Host::THREAD_NAME) {
+            let is_ours =
+                std::thread::current().name().is_some_and(|name| name.starts_with(Host::THREAD_PREFIX));
+            if !IS_GUARDED.get() && !is_ours {
                 print(info);
             }
         }));

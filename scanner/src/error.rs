@@ -13,7 +13,7 @@ pub enum ErrorKind {
     NotFound,
     /// The input is valid, but laketail cannot read it.
     Unsupported,
-    /// Authentication or authorization failed.
+    /// Authentication or authorization failed, or a driver is not the allowed one.
     PermissionDenied,
     /// A server or the storage failed, or stayed silent for `stall_timeout`.
     Unavailable,
@@ -60,7 +60,8 @@ impl Error {
 /// Arrow kernels get only arrays that came from outside, so a refusal points at the data.
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self::new(ErrorKind::Corrupt, error.to_string())
+        let is_overflow = matches!(error, ArrowError::OffsetOverflowError(_));
+        Self::new(if is_overflow { ErrorKind::LimitExceeded } else { ErrorKind::Corrupt }, error.to_string())
     }
 }
 

@@ -35,6 +35,7 @@ pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
 pub use plan::{Plan, plan};
 pub use range::{Properties, planned_limit};
 pub use scan::Scanner;
+pub use source::adbc::{DriverReport, check_driver};
 
 /// The inner loops, exposed so that they can be benchmarked. Not a stable interface.
 #[doc(hidden)]

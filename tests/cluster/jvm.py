@@ -16,7 +16,7 @@ CLIENT_JARS = JARS / "client"
 def start_jvm(main: str, sources: Sequence[Path], jars: Path, home: Path) -> Child:
     """Compiles the folders `sources` against `jars`, whichever release those are, and runs `main`."""
     if not any(jars.glob("*.jar")):
-        raise FileNotFoundError(f"no jars in {jars}; run `make test-setup`")
+        raise FileNotFoundError(f"no jars in {jars}; run `make cluster-setup`")
     classes = home / f"{main}-classes"
     class_path = f"{classes}:{jars}/*:{JARS}/common/*"
     files = [file for folder in [SOURCES / "common", *sources] for file in folder.glob("*.java")]

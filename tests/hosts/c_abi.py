@@ -135,6 +135,15 @@ class Scanner:
     def rows(self, ranges: Iterable[Properties]) -> list[tuple[Any, ...]]:
         return [row for batch in self.batches(ranges) for row in rows_of(batch)]
 
+    def request_schema(self, schema: pa.Schema | None) -> None:
+        if schema is None:
+            return call("scanner_request_schema", self.handle, None)
+        exported = _ArrowStruct()
+        schema._export_to_c(ctypes.addressof(exported))
+        call("scanner_request_schema", self.handle, exported)
+        # Importing it again is pyarrow's way to release it.
+        pa.Schema._import_from_c(ctypes.addressof(exported))
+
     def set_batch_rows(self, rows: int) -> None:
         call("scanner_set_batch_rows", self.handle, c_size_t(rows))
 

@@ -1,6 +1,7 @@
 import pytest
 
 from cluster import Cluster
+from faulty import Faulty
 from hosts.c_abi import Host
 
 
@@ -27,3 +28,8 @@ def orders(cluster):
     table.put(*((n, "changed", None) for n in range(900, 1100)))
     table.delete(*((n,) for n in range(0, 1000, 50)))
     return table
+
+
+@pytest.fixture
+def faulty(tmp_path):
+    return Faulty(tmp_path)

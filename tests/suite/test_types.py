@@ -43,6 +43,7 @@ TYPES = [
     ("TIMESTAMP_LTZ(0)", pa.timestamp("s", "UTC"), INSTANT, INSTANT.replace(year=1960)),
     ("TIMESTAMP_LTZ(6)", pa.timestamp("us", "UTC"), INSTANT, INSTANT.replace(microsecond=1)),
     ("TIMESTAMP_LTZ(9)", pa.timestamp("ns", "UTC"), INSTANT, pd.Timestamp("2001-01-01 00:00:00.000000001Z")),
+    ("ARRAY<TIMESTAMP_LTZ(9)>", pa.list_(pa.timestamp("ns", "UTC")), [INSTANT], [None]),
     ("ARRAY<INT>", pa.list_(pa.int32()), [], [1, None, 3]),
     ("ARRAY<ARRAY<STRING NOT NULL>>", pa.list_(pa.list_(pa.string())), [[], None], [["a"], ["b", ""]]),
     ("MAP<STRING, BOOLEAN>", pa.map_(pa.string(), pa.bool_()), [], [("k", None)]),
@@ -102,10 +103,29 @@ def test_a_column_added_between_writes(host, cluster, key):
     assert_same_rows(Scanner(host).rows(earlier.ranges), earlier_rows)
 
 
-def test_nanoseconds_before_1970(host, cluster):
+def test_nanoseconds_before_1970_whole_and_cut_to_microseconds(host, cluster):
     table = cluster.create({"at": "TIMESTAMP(9)"}, lake=False)
     table.put((pd.Timestamp("1969-12-31 23:59:59.123456789"),))
     assert read(host, cluster, table) == table.rows
+    scanner = Scanner(host)
+    scanner.request_schema(pa.schema([("at", pa.timestamp("us"))]))
+    assert scanner.rows(plan_of(host, cluster, table).ranges) == [
+        (dt.datetime(1969, 12, 31, 23, 59, 59, 123456),)
+    ]
+
+
+def test_a_requested_schema_picks_and_casts_the_columns_of_every_kind_of_range(host, cluster, orders):
+    scanner, wanted = Scanner(host), pa.schema([("amount", pa.decimal128(9, 1)), ("id", pa.string())])
+    scanner.request_schema(wanted)
+    ranges = plan_of(host, cluster, orders).ranges
+    unlisted = [
+        {key: value for key, value in range_.items() if key != "required_fields"} for range_ in ranges
+    ]
+    for given in (ranges, unlisted):
+        assert_same_rows(scanner.rows(given), [(amount, str(n)) for n, _, amount in orders.rows])
+        assert scanner.schema == wanted
+    scanner.request_schema(None)
+    assert_same_rows(scanner.rows(ranges), orders.rows)
 
 
 def test_the_zone_of_the_process_does_not_matter(cluster):

@@ -19,7 +19,7 @@ pub enum LaketailCode {
     NotFound = 2,
     /// The input is valid, but laketail cannot read it.
     Unsupported = 3,
-    /// Authentication or authorization failed.
+    /// Authentication or authorization failed, or a driver is not the allowed one.
     PermissionDenied = 4,
     /// A server or the storage failed, or stayed silent for `stall_timeout`.
     Unavailable = 5,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ::scanner::{Cancellation, Counters, Result, Scanner};
 use arrow::array::{Array, StructArray};
+use arrow::datatypes::Schema;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -52,6 +53,25 @@ pub unsafe extern "C" fn laketail_scanner_new(
         let scanner = Scanner::new(&required(host, "host")?.0, properties);
         let (cancellation, counters) = (scanner.cancellation(), scanner.counters());
         *out = Some(Box::new(LaketailScanner { scanner: Mutex::new(scanner), cancellation, counters }));
+        Ok(())
+    })
+}
+
+/// Gives the batches of ranges opened from now on this struct schema, whose columns are matched by name.
+/// A value that does not fit it is an error. `schema` stays the caller's; null undoes the request.
+#[unsafe(no_mangle)]
+pub extern "C" fn laketail_scanner_request_schema(
+    scanner: Option<&LaketailScanner>,
+    schema: Option<&FFI_ArrowSchema>,
+) -> Option<Box<LaketailError>> {
+    status(|| {
+        let import = |schema: &FFI_ArrowSchema| match schema.release {
+            Some(_) => {
+                Schema::try_from(schema).map(Arc::new).map_err(|cause| invalid(format!("`schema`: {cause}")))
+            }
+            None => Err(invalid("`schema` is released")),
+        };
+        exclusive(scanner)?.request_schema(schema.map(import).transpose()?);
         Ok(())
     })
 }

@@ -4,15 +4,19 @@
 //! and a log range agree without asking each other.
 
 mod conform;
+mod convert;
 pub(crate) mod types;
+mod validate;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 
 pub(crate) use self::conform::{assemble, conform};
+pub(crate) use self::convert::{relabel, ticks_per_second};
+pub(crate) use self::validate::validate;
 use crate::error::{Result, error};
 
 /// Rows of a change log or of a lake file.
@@ -49,12 +53,26 @@ pub(crate) fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> R
     Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }
 
+pub(crate) fn names(schema: &Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| field.name().clone()).collect()
+}
+
+/// The one field that `name` spells in another letter case, or else `name` itself.
+pub(crate) fn spelled_as_in<'a>(fields: &'a Fields, name: &'a str) -> &'a str {
+    let lower = name.to_lowercase();
+    let mut alike = fields.iter().filter(|field| field.name().to_lowercase() == lower);
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => only.name(),
+        _ => name,
+    }
+}
+
 /// Where each of `names` is in `schema`.
 pub(crate) fn positions<S: AsRef<str>>(schema: &Schema, names: &[S]) -> Result<Vec<usize>> {
     let position = |name: &str| {
-        schema.index_of(name).or_else(|_| schema.index_of(name.trim())).map_err(|_| {
-            let known: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-            error!(NotFound, "unknown column `{name}`; the columns are {}", known.join(", "))
+        let find = |name: &str| schema.fields().find(name).map(|(position, _)| position);
+        find(name).or_else(|| find(name.trim())).ok_or_else(|| {
+            error!(NotFound, "unknown column `{name}`; the columns are {}", self::names(schema).join(", "))
         })
     };
     names.iter().map(|name| position(name.as_ref())).collect()

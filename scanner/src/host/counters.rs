@@ -19,6 +19,7 @@ counters! {
     TailRanges = c"FlussPkTailRangeNum",
     LakeRanges = c"FlussLakeRangeNum",
     SuppressRanges = c"FlussLakeSuppressRangeNum",
+    AdbcRanges = c"AdbcRangeNum",
     LogFetches = c"FlussLogFetches",
     LogBytes = c"FlussLogBytesFetched",
     LakeFiles = c"FlussLakeFilesOpened",
@@ -27,6 +28,8 @@ counters! {
     TailRecords = c"FlussUnionTailKeysRead",
     TailKeys = c"FlussUnionTailKeysRetained",
     TailsShared = c"FlussUnionTailCacheHitCount",
+    DriversHashed = c"AdbcDriversHashed",
+    DatabasesOpened = c"AdbcDatabasesOpened",
 }
 
 /// Totals over all ranges of one scanner. They may be read from any thread.

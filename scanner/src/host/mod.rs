@@ -1,6 +1,7 @@
 //! What a host process grants: settings, threads, memory, logging, cancellation and counters.
 
 mod budget;
+mod checksum;
 mod context;
 mod counters;
 mod log;
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 pub(crate) use self::budget::{Budget, Reservation};
+pub(crate) use self::checksum::Checksum;
 pub use self::context::Cancellation;
 pub(crate) use self::context::Context;
 pub(crate) use self::counters::Counter;
@@ -37,14 +39,14 @@ struct Shared {
 }
 
 impl Host {
-    /// The name of every thread that a host starts.
-    pub const THREAD_NAME: &str = "laketail-io";
+    /// How the name of every thread that laketail starts begins.
+    pub const THREAD_PREFIX: &str = "laketail-";
 
     /// Starts the host's I/O threads. They end when the host and its scanners are dropped.
     pub fn new(settings: Settings) -> Result<Self> {
         let runtime = Builder::new_multi_thread()
             .worker_threads(settings.io_threads.get())
-            .thread_name(Self::THREAD_NAME)
+            .thread_name(format!("{}io", Self::THREAD_PREFIX))
             .enable_all()
             .build()
             .map_err(|cause| error!(Unavailable, "cannot start the I/O threads: {cause}"))?;

@@ -1,5 +1,6 @@
 //! Host settings. No range or option can change them.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -7,9 +8,11 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
+use super::Checksum;
 use crate::error::{Result, bail, error};
 
 const MAX_STALL_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const CHECKSUM_PREFIX: &str = "driver_checksums.";
 const MAX_IO_THREADS: usize = 256;
 
 /// The limits under which a [`Host`](crate::Host) works.
@@ -18,14 +21,20 @@ pub struct Settings {
     pub(crate) memory_limit: u64,
     pub(crate) stall_timeout: Duration,
     pub(crate) io_threads: NonZeroUsize,
+    pub(crate) driver_dirs: Vec<PathBuf>,
+    /// By a driver's path or bare name.
+    pub(crate) driver_checksums: BTreeMap<String, Checksum>,
 }
 
+/// Allows no driver folder; [`Settings::load`] allows the folder that it is given.
 impl Default for Settings {
     fn default() -> Self {
         Self {
             memory_limit: ByteSize::gib(2).as_u64(),
             stall_timeout: Duration::from_secs(60),
             io_threads: NonZeroUsize::new(2).expect("two is not zero"),
+            driver_dirs: Vec::new(),
+            driver_checksums: BTreeMap::new(),
         }
     }
 }
@@ -36,27 +45,64 @@ impl Settings {
     pub fn load(home: &Path) -> Result<Self> {
         let named = std::env::var_os("LAKETAIL_CONFIG").filter(|name| !name.is_empty());
         let path = named.as_ref().map_or_else(|| home.join("laketail.toml"), PathBuf::from);
+        let mut settings = Self { driver_dirs: vec![home.to_owned()], ..Self::default() };
         match std::fs::read_to_string(&path) {
-            Ok(text) => Self::from_toml(&text).map_err(|error| error.during(path.display())),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
+            Ok(text) => settings.apply_toml(&text).map_err(|error| error.during(path.display()))?,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && named.is_none() => {}
             Err(cause) => bail!(InvalidInput, "cannot read the settings in {}: {cause}", path.display()),
-        }
-    }
-
-    fn from_toml(text: &str) -> Result<Self> {
-        let table: toml::Table = text.parse().map_err(|cause| error!(InvalidInput, "{cause}"))?;
-        let mut settings = Self::default();
-        for (name, value) in &table {
-            match value {
-                toml::Value::String(text) => settings.set(name, text)?,
-                toml::Value::Integer(number) => settings.set(name, &number.to_string())?,
-                other => bail!(InvalidInput, "the setting `{name}` cannot be a {}", other.type_str()),
-            }
         }
         Ok(settings)
     }
 
-    /// Changes one setting, spelled as in `laketail.toml`.
+    fn apply_toml(&mut self, text: &str) -> Result<()> {
+        let table: toml::Table = text.parse().map_err(|cause| error!(InvalidInput, "{cause}"))?;
+        table.iter().try_for_each(|(name, value)| self.apply(name, value))
+    }
+
+    fn apply(&mut self, name: &str, value: &toml::Value) -> Result<()> {
+        match value {
+            toml::Value::String(text) => self.set(name, text),
+            toml::Value::Integer(number) => self.set(name, &number.to_string()),
+            toml::Value::Array(folders)
+                if name == "driver_dirs" && folders.iter().all(toml::Value::is_str) =>
+            {
+                self.set_driver_dirs(folders.iter().filter_map(toml::Value::as_str))
+            }
+            // A file name without quotes is a nest of tables too.
+            toml::Value::Table(table) => {
+                table.iter().try_for_each(|(key, value)| self.apply(&format!("{name}.{key}"), value))
+            }
+            other => bail!(InvalidInput, "the setting `{name}` cannot be this {}", other.type_str()),
+        }
+    }
+
+    fn set_driver_dirs<'a>(&mut self, folders: impl Iterator<Item = &'a str>) -> Result<()> {
+        let folders: Vec<PathBuf> =
+            folders.map(str::trim).filter(|folder| !folder.is_empty()).map(PathBuf::from).collect();
+        if let Some(folder) = folders.iter().find(|folder| folder.is_relative()) {
+            bail!(InvalidInput, "the setting `driver_dirs` takes absolute paths, not `{}`", folder.display());
+        }
+        self.driver_dirs = folders;
+        Ok(())
+    }
+
+    fn set_driver_checksum(&mut self, driver: &str, checksum: &str) -> Result<()> {
+        // An entry that could never match a file would look like a check and be none.
+        if driver.contains('/') && !driver.starts_with('/') || driver.split('/').any(|part| part == "..") {
+            bail!(
+                InvalidInput,
+                "`{driver}` in [driver_checksums] is not an absolute path or a bare file name"
+            );
+        }
+        let checksum = checksum
+            .parse()
+            .map_err(|error: crate::Error| error.during(format_args!("the checksum of {driver}")))?;
+        self.driver_checksums.insert(driver.to_owned(), checksum);
+        Ok(())
+    }
+
+    /// Changes one setting, spelled as in `laketail.toml`. `driver_dirs` is joined by `:`, and a
+    /// driver's checksum is named `driver_checksums.PATH`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let value = value.trim();
         let needs = |form: &str| error!(InvalidInput, "the setting `{name}` must be {form}, not `{value}`");
@@ -75,9 +121,14 @@ impl Settings {
                 let count = value.parse().ok().filter(|n: &NonZeroUsize| n.get() <= MAX_IO_THREADS);
                 self.io_threads = count.ok_or_else(|| needs("a number from 1 to 256"))?;
             }
+            "driver_dirs" => self.set_driver_dirs(value.split(':'))?,
+            name if name.starts_with(CHECKSUM_PREFIX) => {
+                self.set_driver_checksum(&name[CHECKSUM_PREFIX.len()..], value)?
+            }
             _ => bail!(
                 InvalidInput,
-                "unknown setting `{name}`; the settings are memory_limit, stall_timeout and io_threads"
+                "unknown setting `{name}`; the settings are memory_limit, stall_timeout, io_threads, \
+                 driver_dirs and [driver_checksums]"
             ),
         }
         Ok(())
@@ -92,7 +143,8 @@ mod tests {
     fn a_file_is_read_as_editors_save_it() {
         let text =
             "\u{feff}memory_limit = \"512 mib\"\r\n\r\nstall_timeout = \"1m 30s\"\r\nio_threads = 3\r\n";
-        let settings = Settings::from_toml(text).unwrap();
+        let mut settings = Settings::default();
+        settings.apply_toml(text).unwrap();
         assert_eq!(settings.memory_limit, 512 << 20);
         assert_eq!(settings.stall_timeout, Duration::from_secs(90));
         assert_eq!(settings.io_threads.get(), 3);
@@ -106,9 +158,12 @@ mod tests {
             ("stall_timeout = 60", "such as 60s"),
             ("stall_timeout = \"0s\"", "stall_timeout"),
             ("io_threads = 0", "io_threads"),
+            ("driver_dirs = [\"drivers\"]", "absolute"),
+            ("[driver_checksums]\nlibx.so = \"12\"", "checksum of libx.so"),
+            ("[driver_checksums]\n\"./libx.so\" = \"\"", "./libx.so"),
             ("io_threads = true", "io_threads"),
         ] {
-            let error = Settings::from_toml(text).unwrap_err().to_string();
+            let error = Settings::default().apply_toml(text).unwrap_err().to_string();
             assert!(error.contains(named), "{text}: {error}");
         }
     }

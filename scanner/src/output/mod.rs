@@ -1,5 +1,67 @@
-//! Gives rows the shape that the caller asked for.
+//! Gives rows the shape that the caller asked for, or else one that Doris can take.
 
-mod batches;
+mod join;
+mod offsets;
+mod shape;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use self::batches::Batches;
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+
+use self::join::Pending;
+use self::shape::Shape;
+use crate::columns::RowStream;
+use crate::error::{ErrorKind, Result};
+
+/// Batches of one schema that are never empty and never over the size asked for.
+pub(crate) struct Output {
+    pending: Pending,
+    shape: Shape,
+    rows_left: u64,
+}
+
+/// What to do with batches that are much smaller than the size asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SmallBatches {
+    Join,
+    /// For a source that may block at any time, and whose batches must not be copied.
+    Pass,
+}
+
+impl Output {
+    pub(crate) fn new(
+        rows: RowStream,
+        source: &Schema,
+        small_batches: SmallBatches,
+        wanted: Option<&SchemaRef>,
+        limit: Option<u64>,
+    ) -> Result<Self> {
+        let (pending, shape) = (Pending::new(rows, small_batches), Shape::new(source, wanted)?);
+        Ok(Self { pending, shape, rows_left: limit.unwrap_or(u64::MAX) })
+    }
+
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.shape.schema.clone()
+    }
+
+    pub(crate) fn next(&mut self, max_rows: usize) -> Result<Option<RecordBatch>> {
+        let mut rows = self.rows_left.min(max_rows as u64) as usize;
+        if rows == 0 {
+            return Ok(None);
+        }
+        let Some(batch) = self.pending.take(rows)? else { return Ok(None) };
+        rows = rows.min(batch.num_rows());
+        loop {
+            match self.shape.apply(&batch.slice(0, rows)) {
+                // Fewer rows may fit in 32-bit offsets.
+                Err(error) if error.kind() == ErrorKind::LimitExceeded && rows > 1 => rows /= 2,
+                shaped => {
+                    self.pending.put_back(batch.slice(rows, batch.num_rows() - rows));
+                    self.rows_left -= rows as u64;
+                    return shaped.map(Some);
+                }
+            }
+        }
+    }
+}

@@ -13,7 +13,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 
 use self::options::Options;
 use self::sql::{Projection, Select};
-use crate::columns::positions;
+use crate::columns::{names, positions, spelled_as_in};
 use crate::error::Result;
 use crate::host::{Context, Host};
 use crate::range::{Properties, Range, TableRef};
@@ -63,7 +63,8 @@ fn plan_table(
         Projection::All => table.schema.as_ref().clone(),
         Projection::Count => Schema::empty(),
         Projection::Columns(names) => {
-            let names: Vec<&str> = names.iter().map(|name| spelled_as_in(&table.schema, name)).collect();
+            let names: Vec<&str> =
+                names.iter().map(|name| spelled_as_in(table.schema.fields(), name)).collect();
             table.schema.project(&positions(&table.schema, &names)?)?
         }
     });
@@ -76,19 +77,9 @@ fn plan_table(
     let kinds = ranges::plan(context, options, table, &pinned, &schema)?;
 
     let is_count = select.projection == Projection::Count;
-    let columns = Some(schema.fields().iter().map(|field| field.name().clone()).collect());
+    let columns = Some(names(&schema));
     let limit = select.limit.filter(|_| !is_count);
     let ranges = kinds.into_iter().filter(|_| select.limit != Some(0));
     let ranges = ranges.map(|kind| Range { kind, columns: columns.clone(), limit }.print()).collect();
     Ok(Plan { schema, ranges, limit: select.limit, is_count })
-}
-
-/// The one column that `name` spells in another letter case, or else `name` itself.
-fn spelled_as_in<'a>(schema: &'a Schema, name: &'a str) -> &'a str {
-    let lower = name.to_lowercase();
-    let mut alike = schema.fields().iter().filter(|field| field.name().to_lowercase() == lower);
-    match (alike.next(), alike.next()) {
-        (Some(only), None) => only.name(),
-        _ => name,
-    }
 }

@@ -28,6 +28,17 @@ pub(crate) const LAKE_SCHEMA_ID: &str = "lake.schema_id";
 pub(crate) const LAKE_SPLIT: &str = "lake.split";
 pub(crate) const LAKE_OPTION_PREFIX: &str = "fluss.lake.paimon.";
 
+pub(crate) const DRIVER_PATH: &str = "driver_path";
+pub(crate) const DRIVER_URL: &str = "driver_url";
+pub(crate) const DRIVER_CHECKSUM: &str = "driver_checksum";
+pub(crate) const DRIVER_ENTRY_POINT: &str = "driver_entrypoint";
+pub(crate) const URI: &str = "uri";
+pub(crate) const USERNAME: &str = "username";
+pub(crate) const PASSWORD: &str = "password";
+pub(crate) const ADBC_OPTION_PREFIX: &str = "adbc.";
+pub(crate) const QUERY_SQL: &str = "query_sql";
+pub(crate) const PARTITION_DESCRIPTOR: &str = "partition_descriptor";
+
 pub(crate) const TABLE_CREATED: &str = "laketail.table_created_ms";
 pub(crate) const PINNED_SCHEMA_ID: &str = "laketail.schema_id";
 pub(crate) const LIMIT: &str = "laketail.limit";

@@ -1,5 +1,6 @@
 //! A scan range as a typed value, parsed from and printed to Doris's string maps.
 
+mod adbc;
 mod cluster;
 pub(crate) mod keys;
 mod lookup;
@@ -11,6 +12,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub(crate) use self::adbc::{AdbcRange, AdbcRequest, DatabaseOptions, DriverRef};
 pub(crate) use self::cluster::{Cluster, Login};
 pub(crate) use self::lookup::Lookup;
 use crate::Result;
@@ -22,6 +24,14 @@ pub type Properties = BTreeMap<String, String>;
 /// rows from each range, and the caller cuts the total.
 pub fn planned_limit(range: &Properties) -> Result<Option<u64>> {
     Lookup::new(range).number(keys::LIMIT, 0)
+}
+
+/// Whether an option of this name may hold a secret.
+pub(crate) fn is_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["key", "secret", "pass", "pwd", "token", "credential", "auth", "header"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 /// Stands for the oldest offset that a bucket still holds.
@@ -41,6 +51,7 @@ pub(crate) enum RangeKind {
     PkTail(TailRef),
     Lake(SplitRef),
     LakeSuppress { split: SplitRef, tail: TailRef, key: Vec<String> },
+    Adbc(AdbcRange),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -132,6 +143,7 @@ impl RangeKind {
             Self::PkTail(_) => "PK_TAIL",
             Self::Lake(_) => "LAKE",
             Self::LakeSuppress { .. } => "LAKE_SUPPRESS",
+            Self::Adbc(_) => "ADBC",
         }
     }
 }
@@ -140,6 +152,7 @@ impl fmt::Display for RangeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} range of ", self.name())?;
         match self {
+            Self::Adbc(range) => f.write_str(range.driver.without_credentials()),
             Self::Lake(split) => f.write_str(&split.table_path),
             Self::Log { table, span }
             | Self::PkTail(TailRef { table, span, .. })

@@ -1,15 +1,18 @@
 //! String map to [`Range`].
 
 use super::lookup::missing;
-use super::{Bucket, Cluster, EARLIEST, Lookup, Properties, Range, RangeKind, Span, SplitRef};
+use super::{AdbcRange, Bucket, Cluster, EARLIEST, Lookup, Properties, Range, RangeKind, Span, SplitRef};
 use super::{TableName, TableRef, TailRef, keys, planned_limit};
 use crate::error::{Result, bail, error};
 
 impl Range {
     pub(crate) fn parse(properties: &Properties) -> Result<Self> {
         let map = Lookup::new(properties);
-        let range_type = map.required(keys::RANGE_TYPE)?;
+        let range_type = map.text(keys::RANGE_TYPE).unwrap_or_default();
+        let has_driver = map.text(keys::DRIVER_PATH).or(map.text(keys::DRIVER_URL)).is_some();
         let kind = match range_type.to_ascii_uppercase().as_str() {
+            "" if has_driver => RangeKind::Adbc(AdbcRange::parse(properties)?),
+            "" => bail!(InvalidInput, "a range needs `{}` or `{}`", keys::RANGE_TYPE, keys::DRIVER_PATH),
             "LOG" => RangeKind::Log { table: table(map)?, span: span(map)? },
             "PK_TAIL" => RangeKind::PkTail(tail(map, span(map)?)?),
             "LAKE" => RangeKind::Lake(split(map)?),

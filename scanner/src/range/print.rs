@@ -2,10 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Properties, Range, RangeKind, Span, SplitRef, TableRef, TailRef, keys};
+use super::{Properties, Range, RangeKind, Span, SplitRef, TableRef, TailRef, is_secret, keys};
 
-/// A storage option whose name holds one of these is never printed.
-const SECRET_WORDS: [&str; 6] = ["key", "secret", "password", "token", "credential", "auth"];
 /// Options with any other prefix configure a catalog, which a range does not need.
 const STORAGE_PREFIXES: [&str; 3] = ["s3.", "s3a.", "fs."];
 
@@ -15,7 +13,7 @@ struct Printer(Properties);
 impl Range {
     pub(crate) fn print(&self) -> Properties {
         let mut out = Printer::default();
-        out.put(keys::RANGE_TYPE, self.kind.name());
+        out.put_some(keys::RANGE_TYPE, (!matches!(self.kind, RangeKind::Adbc(_))).then(|| self.kind.name()));
         out.put_some(keys::LIMIT, self.limit);
         match &self.columns {
             Some(names) if names.iter().any(|name| name.contains(',') || name.trim().is_empty()) => {
@@ -31,6 +29,9 @@ impl Range {
             RangeKind::PkTail(tail) => {
                 out.tail(tail);
                 out.span(&tail.span);
+            }
+            RangeKind::Adbc(range) => {
+                range.entries().into_iter().for_each(|(key, value)| out.put(key, value))
             }
             RangeKind::Lake(split) => out.split(split),
             RangeKind::LakeSuppress { split, tail, key } => {
@@ -94,7 +95,7 @@ impl Printer {
         for (name, value) in &split.options.0 {
             let lower = name.to_ascii_lowercase();
             let for_storage = STORAGE_PREFIXES.iter().any(|prefix| lower.starts_with(prefix));
-            if for_storage && !SECRET_WORDS.iter().any(|word| lower.contains(word)) {
+            if for_storage && !is_secret(name) {
                 self.put(&format!("{}{name}", keys::LAKE_OPTION_PREFIX), value);
             }
         }

@@ -1,5 +1,6 @@
 //! The scanner: picks a reader for each range, and joins sources to the merge.
 
+mod adbc;
 mod lake;
 mod log;
 mod shared_tails;
@@ -12,10 +13,10 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
-use crate::columns::RowStream;
+use crate::columns::{RowStream, names};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Cancellation, Context, Counter, Counters, Host, LogLevel};
-use crate::output::Batches;
+use crate::output::{Output, SmallBatches};
 use crate::range::{Lookup, Properties, Range, RangeKind, keys};
 
 /// Reads ranges of any kind, one after another, on the calling thread.
@@ -23,6 +24,7 @@ pub struct Scanner {
     context: Context,
     properties: Properties,
     batch_rows: NonZeroUsize,
+    wanted: Option<SchemaRef>,
     state: State,
 }
 
@@ -30,7 +32,7 @@ enum State {
     Idle,
     Reading {
         description: String,
-        batches: Batches,
+        output: Output,
     },
     Ended,
     /// Kept, so that a failed range can never pass for a finished one.
@@ -53,6 +55,7 @@ impl Scanner {
             context: Context::new(host),
             properties,
             batch_rows: Self::DEFAULT_BATCH_ROWS,
+            wanted: None,
             state: State::Idle,
         }
     }
@@ -62,17 +65,23 @@ impl Scanner {
         self.step(|scanner, _left| {
             let mut properties = scanner.properties.clone();
             properties.extend(range.clone());
-            let range = Range::parse(&properties)?;
+            let mut range = Range::parse(&properties)?;
+            range.columns = range.columns.or_else(|| scanner.wanted.as_deref().map(names));
             let description = range.kind.to_string();
-            scanner.context.host.logger().log(LogLevel::Debug, format_args!("opening a {description}"));
-            let mut reader =
-                open_reader(&scanner.context, &range).map_err(|error| error.during(&description))?;
-            force_panic(Lookup::new(&properties), &mut reader)?;
-            Ok((
-                State::Reading { description, batches: Batches::new(reader.rows, range.limit) },
-                reader.schema,
-            ))
+            scanner.context.host.logger().log(LogLevel::Debug, format_args!("opening the {description}"));
+            let output =
+                scanner.open_output(&range, &properties).map_err(|error| error.during(&description))?;
+            let schema = output.schema();
+            Ok((State::Reading { description, output }, schema))
         })
+    }
+
+    fn open_output(&self, range: &Range, properties: &Properties) -> Result<Output> {
+        let mut reader = open_reader(&self.context, range)?;
+        force_panic(Lookup::new(properties), &mut reader)?;
+        let is_foreign = matches!(range.kind, RangeKind::Adbc(_));
+        let small_batches = if is_foreign { SmallBatches::Pass } else { SmallBatches::Join };
+        Output::new(reader.rows, &reader.schema, small_batches, self.wanted.as_ref(), range.limit)
     }
 
     /// The open range's next batch, which is never empty, or `None` at its end. After an error,
@@ -82,13 +91,13 @@ impl Scanner {
             State::Idle => bail!(InvalidInput, "no range is open"),
             State::Failed(error) => Err(error),
             State::Ended => Ok((State::Ended, None)),
-            State::Reading { description, mut batches } => {
+            State::Reading { description, mut output } => {
                 let batch =
-                    batches.next(scanner.batch_rows.get()).map_err(|error| error.during(&description))?;
+                    output.next(scanner.batch_rows.get()).map_err(|error| error.during(&description))?;
                 let Some(batch) = batch else { return Ok((State::Ended, None)) };
                 scanner.context.counters.add(Counter::RowsReturned, batch.num_rows());
                 scanner.context.counters.add(Counter::BatchesReturned, 1);
-                Ok((State::Reading { description, batches }, Some(batch)))
+                Ok((State::Reading { description, output }, Some(batch)))
             }
         })
     }
@@ -120,6 +129,12 @@ impl Scanner {
         self.batch_rows = rows;
     }
 
+    /// Gives the batches of ranges opened from now on this schema, whose columns are matched by name.
+    /// A value that does not fit it is an error. With `None`, each range has its own schema.
+    pub fn request_schema(&mut self, schema: Option<SchemaRef>) {
+        self.wanted = schema;
+    }
+
     /// A handle with which another thread can cancel this scanner.
     pub fn cancellation(&self) -> Cancellation {
         self.context.cancellation.clone()
@@ -136,6 +151,7 @@ fn open_reader(context: &Context, range: &Range) -> Result<Reader> {
     let (counter, reader) = match &range.kind {
         RangeKind::Log { table, span } => (Counter::LogRanges, log::open(context, table, *span, columns)),
         RangeKind::PkTail(tail) => (Counter::TailRanges, tail::open(context, tail, columns)),
+        RangeKind::Adbc(range) => (Counter::AdbcRanges, adbc::open(context, range, columns)),
         RangeKind::Lake(split) => (Counter::LakeRanges, lake::open(context, split, None, columns)),
         RangeKind::LakeSuppress { split, tail, key } => {
             (Counter::SuppressRanges, lake::open(context, split, Some((tail, key)), columns))

@@ -36,6 +36,20 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Work with ADBC drivers
+    #[command(subcommand)]
+    Driver(DriverCommand),
+}
+
+#[derive(Subcommand)]
+pub enum DriverCommand {
+    /// Load a driver as a range would, and print its path, digests, entry point, name and version
+    ///
+    /// --option takes a range's keys, such as driver_checksum, driver_entrypoint and uri.
+    Check {
+        /// An absolute path, a file:// URL, or a bare name in driver_dirs
+        path: String,
+    },
 }
 
 #[derive(Args)]

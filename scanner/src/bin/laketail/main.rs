@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use laketail::{Host, Properties, Settings};
 
-use self::arguments::{Arguments, Command, Statement};
+use self::arguments::{Arguments, Command, DriverCommand, Statement};
 use self::run::Job;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -43,8 +43,30 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
             Ok(out.flush()?)
         }
         Command::Query { statement, output } => Job::of_plan(plan(&statement)?).run(&host, &options, &output),
+        Command::Driver(DriverCommand::Check { path }) => check_driver(&host, path, options),
         Command::Scan { file, output } => {
             Job::of_ranges(range_file::read(file.as_deref())?)?.run(&host, &options, &output)
         }
     }
+}
+
+fn check_driver(host: &Host, path: String, mut range: Properties) -> Result<(), Failure> {
+    range.insert("driver_path".into(), path);
+    let report = laketail::check_driver(host, &range)?;
+    let (name, version) = report.identity.unwrap_or_else(|error| {
+        (format!("unknown without a connection; try --option uri=... ({error})"), "unknown".into())
+    });
+    let mut out = destination::Stream::stdout()?;
+    for (label, value) in [
+        ("path", report.path.display().to_string()),
+        ("md5", report.md5),
+        ("sha256", report.sha256),
+        ("entry point", report.entry_point),
+        ("ADBC", report.adbc_version.into()),
+        ("name", name),
+        ("version", version),
+    ] {
+        writeln!(out, "{label:<12} {value}")?;
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use arrow::ipc::{self, CompressionType};
 
+use crate::columns::validate;
 use crate::error::{Error, Result, bail, error};
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
@@ -65,7 +66,7 @@ impl IpcDecoder {
                 return Ok(None);
             }
             match walk.array(data_type)? {
-                data if data.len() == rows => Ok(Some(make_array(data))),
+                data if data.len() == rows => validate(&data).map(|()| Some(make_array(data))),
                 data => Err(damaged(format_args!("a column has {} rows, not {rows}", data.len()))),
             }
         };
@@ -128,7 +129,8 @@ where
             return Ok(ArrayData::new_empty(data_type));
         }
         let builder = ArrayData::builder(data_type.clone()).len(length).null_bit_buffer(validity);
-        builder.buffers(buffers).child_data(children).align_buffers(true).build().map_err(damaged)
+        // SAFETY: `decode` validates the whole column before anything reads it.
+        Ok(unsafe { builder.buffers(buffers).child_data(children).align_buffers(true).build_unchecked() })
     }
 
     fn skip(&mut self, data_type: &DataType) {

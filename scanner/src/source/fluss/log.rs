@@ -12,7 +12,7 @@ use super::fetch::Prefetch;
 use super::ipc::IpcDecoder;
 use super::table::{Table, load_columns};
 use super::types::Column;
-use crate::columns::{Changes, assemble, positions};
+use crate::columns::{Changes, assemble, names, positions};
 use crate::error::{Result, bail};
 use crate::host::{Context, Counter};
 use crate::range::Span;
@@ -62,8 +62,7 @@ impl LogReader {
             }
             _ => {}
         }
-        let wanted =
-            positions(&table.schema, &schema.fields().iter().map(|field| field.name()).collect::<Vec<_>>())?;
+        let wanted = positions(&table.schema, &names(&schema))?;
         let projection = match wanted.len() {
             // Fluss refuses an empty projection, so a count fetches the narrowest column.
             0 => (0..)

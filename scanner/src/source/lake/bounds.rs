@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use paimon::spec::{BinaryRow, Datum};
 
 use super::LakeTable;
-use crate::columns::conform;
+use crate::columns::{conform, relabel, ticks_per_second};
 use crate::error::{Result, error};
 
 impl LakeTable {
@@ -21,16 +21,15 @@ impl LakeTable {
             let data_type = self.schema.field_with_name(name)?.data_type();
             let values = keys.iter().map(|key| key[position].as_ref()).collect::<Option<Vec<_>>>();
             let array = values.and_then(|values| array(&values, data_type));
-            conform(
-                &array.ok_or_else(|| error!(Corrupt, "a file's bound for the key `{name}` is not valid"))?,
-                data_type,
-            )
+            let array =
+                array.ok_or_else(|| error!(Corrupt, "a file's bound for the key `{name}` is not valid"))?;
+            if data_type.is_temporal() { relabel(&array, data_type) } else { conform(&array, data_type) }
         };
         self.key.iter().enumerate().map(column).collect()
     }
 }
 
-/// An array that casts exactly to `data_type`.
+/// The values as `data_type`, or as the integers that it stores.
 fn array(values: &[&Datum], data_type: &DataType) -> Option<ArrayRef> {
     macro_rules! collect {
         ($array:ty, $($pattern:pat => $value:expr),+) => {{
@@ -61,11 +60,6 @@ fn array(values: &[&Datum], data_type: &DataType) -> Option<ArrayRef> {
 }
 
 fn ticks(millis: i64, nanos: i32, unit: TimeUnit) -> Option<i64> {
-    let nanos_per_tick = match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    };
+    let nanos_per_tick = (1_000_000_000 / ticks_per_second(unit)).into();
     (i128::from(millis) * 1_000_000 + i128::from(nanos)).div_euclid(nanos_per_tick).try_into().ok()
 }

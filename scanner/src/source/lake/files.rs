@@ -71,8 +71,10 @@ impl LakeTable {
         if let (Some(path), None) = (parquet::local_path(&location), deletions)
             && let Some(names) = self.names_in_schema(context, file.schema_id, &fields)?
         {
-            let mut wanted: Vec<&str> = names.iter().flatten().map(String::as_str).collect();
-            wanted.extend(reads_kinds.then_some(VALUE_KIND_FIELD_NAME));
+            let stored = names.iter().zip(schema.fields());
+            let mut wanted: Vec<_> =
+                stored.filter_map(|(name, field)| Some((name.as_deref()?, field.data_type()))).collect();
+            wanted.extend(reads_kinds.then_some((VALUE_KIND_FIELD_NAME, &arrow::datatypes::DataType::Int8)));
             return Ok(Stored { batches: parquet::read(path, &wanted, file.row_count)?, names });
         }
 

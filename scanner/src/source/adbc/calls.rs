@@ -1,0 +1,231 @@
+//! Safe handles over a driver's function table. Each is released on drop, also after a failed init.
+
+use std::cell::UnsafeCell;
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use adbc_core::constants::*;
+use adbc_core::error::AdbcStatusCode;
+use adbc_ffi::{
+    FFI_AdbcConnection, FFI_AdbcDatabase, FFI_AdbcDriver, FFI_AdbcDriverInitFunc, FFI_AdbcError,
+    FFI_AdbcStatement,
+};
+use arrow::ffi_stream::FFI_ArrowArrayStream;
+
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::range::DatabaseOptions;
+
+pub(super) struct Driver {
+    functions: FFI_AdbcDriver,
+    pub(super) entry_point: String,
+    pub(super) adbc_version: &'static str,
+}
+
+/// Calls a function of the table, adding its error argument. A missing one is "not implemented".
+macro_rules! call {
+    ($driver:expr, $function:ident($($argument:expr),*)) => {
+        checked(stringify!($function), |error| adbc_ffi::driver_method!($driver.functions, $function)($($argument,)* error))
+    };
+}
+
+fn checked(name: &str, call: impl FnOnce(*mut FFI_AdbcError) -> AdbcStatusCode) -> Result<()> {
+    // Asks for no error details, which drivers of ADBC 1.0 know nothing of.
+    let mut error = FFI_AdbcError { vendor_code: 0, ..FFI_AdbcError::default() };
+    let kind = match call(&raw mut error) {
+        ADBC_STATUS_OK => return Ok(()),
+        ADBC_STATUS_NOT_IMPLEMENTED => ErrorKind::Unsupported,
+        ADBC_STATUS_NOT_FOUND => ErrorKind::NotFound,
+        ADBC_STATUS_INVALID_ARGUMENT | ADBC_STATUS_INVALID_STATE => ErrorKind::InvalidInput,
+        ADBC_STATUS_INVALID_DATA | ADBC_STATUS_INTEGRITY => ErrorKind::Corrupt,
+        ADBC_STATUS_UNAUTHENTICATED | ADBC_STATUS_UNAUTHORIZED => ErrorKind::PermissionDenied,
+        _ => ErrorKind::Unavailable,
+    };
+    // SAFETY: a message that is not null is a C string until `error` is dropped.
+    let message = unsafe { message(error.message) };
+    let fallback = if kind == ErrorKind::Unsupported { "not implemented" } else { "no message" };
+    Err(Error::new(kind, format!("the driver's {name} failed: {}", message.as_deref().unwrap_or(fallback))))
+}
+
+/// # Safety
+/// `text` is null or a C string.
+pub(super) unsafe fn message(text: *const std::ffi::c_char) -> Option<String> {
+    // SAFETY: by the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().trim().to_owned())
+}
+
+fn c_string(text: &str, name: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| error!(InvalidInput, "`{name}` holds a NUL byte"))
+}
+
+impl Driver {
+    pub(super) fn initialize(entry_point: &str, init: FFI_AdbcDriverInitFunc) -> Result<&'static Self> {
+        let with_version = |version, adbc_version| {
+            let mut driver = Box::new(Self {
+                functions: FFI_AdbcDriver::default(),
+                entry_point: entry_point.into(),
+                adbc_version,
+            });
+            // SAFETY: the table has the size of the newest version, and stays where it is.
+            checked(entry_point, |error| unsafe {
+                init(version, (&raw mut driver.functions).cast(), error)
+            })?;
+            Ok(&*Box::leak(driver))
+        };
+        with_version(ADBC_VERSION_1_1_0, "1.1.0").or_else(|error: Error| match error.kind() {
+            ErrorKind::Unsupported => with_version(ADBC_VERSION_1_0_0, "1.0.0"),
+            _ => Err(error),
+        })
+    }
+}
+
+/// A C struct at a fixed address, which only the driver reads or writes.
+struct Handle<T>(Box<UnsafeCell<T>>);
+
+// SAFETY: ADBC lets any thread use a handle, one at a time, and cancel at any time. A database's users
+// hold a lock, and the other handles are used by one thread but for cancelling.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T> Sync for Handle<T> {}
+
+macro_rules! handle {
+    ($type:ident, $driver:expr) => {
+        Handle(Box::new(UnsafeCell::new($type {
+            private_data: std::ptr::null_mut(),
+            private_driver: &$driver.functions,
+        })))
+    };
+}
+
+impl<T> Handle<T> {
+    fn get(&self) -> *mut T {
+        self.0.get()
+    }
+}
+
+pub(super) struct Database {
+    driver: &'static Driver,
+    handle: Handle<FFI_AdbcDatabase>,
+}
+
+pub(super) struct Connection {
+    database: Arc<Database>,
+    handle: Handle<FFI_AdbcConnection>,
+}
+
+pub(super) struct Statement {
+    connection: Arc<Connection>,
+    handle: Handle<FFI_AdbcStatement>,
+}
+
+impl Database {
+    pub(super) fn open(driver: &'static Driver, options: &DatabaseOptions) -> Result<Self> {
+        let handle = handle!(FFI_AdbcDatabase, driver);
+        // SAFETY: the calls come in ADBC's order on one handle, and the strings outlive them.
+        unsafe {
+            call!(driver, DatabaseNew(handle.get()))?;
+            let database = Self { driver, handle };
+            for (name, value) in &options.0 {
+                let (key, value) = (c_string(name, name)?, c_string(value, name)?);
+                call!(driver, DatabaseSetOption(database.handle.get(), key.as_ptr(), value.as_ptr()))
+                    .map_err(|error| error.during(format_args!("the option `{name}`")))?;
+            }
+            call!(driver, DatabaseInit(database.handle.get()))?;
+            Ok(database)
+        }
+    }
+
+    /// Only one thread at a time may call this.
+    pub(super) fn connect(self: &Arc<Self>) -> Result<Connection> {
+        let handle = handle!(FFI_AdbcConnection, self.driver);
+        // SAFETY: the calls come in ADBC's order, and the connection keeps the database alive.
+        unsafe {
+            call!(self.driver, ConnectionNew(handle.get()))?;
+            let connection = Connection { database: self.clone(), handle };
+            call!(self.driver, ConnectionInit(connection.handle.get(), self.handle.get()))?;
+            Ok(connection)
+        }
+    }
+}
+
+/// A stream must be dropped before the handle that made it.
+impl Connection {
+    pub(super) fn read_partition(&self, descriptor: &[u8]) -> Result<FFI_ArrowArrayStream> {
+        let mut stream = FFI_ArrowArrayStream::empty();
+        let (bytes, length) = (descriptor.as_ptr(), descriptor.len());
+        // SAFETY: the connection is initialized, and the pointers are valid for the call.
+        unsafe {
+            call!(
+                self.database.driver,
+                ConnectionReadPartition(self.handle.get(), bytes, length, &raw mut stream)
+            )
+        }?;
+        Ok(stream)
+    }
+
+    pub(super) fn info(&self, codes: &[u32]) -> Result<FFI_ArrowArrayStream> {
+        let mut stream = FFI_ArrowArrayStream::empty();
+        // SAFETY: the connection is initialized, and the pointers are valid for the call.
+        unsafe {
+            call!(
+                self.database.driver,
+                ConnectionGetInfo(self.handle.get(), codes.as_ptr(), codes.len(), &raw mut stream)
+            )
+        }?;
+        Ok(stream)
+    }
+
+    pub(super) fn statement(self: &Arc<Self>, sql: &str) -> Result<Statement> {
+        let (driver, sql) = (self.database.driver, c_string(sql, "query_sql")?);
+        let handle = handle!(FFI_AdbcStatement, driver);
+        // SAFETY: the calls come in ADBC's order, and the statement keeps the connection alive.
+        unsafe {
+            call!(driver, StatementNew(self.handle.get(), handle.get()))?;
+            let statement = Statement { connection: self.clone(), handle };
+            call!(driver, StatementSetSqlQuery(statement.handle.get(), sql.as_ptr()))?;
+            Ok(statement)
+        }
+    }
+
+    pub(super) fn cancel(&self) -> Result<()> {
+        // SAFETY: ADBC allows this call from any thread while the connection lives.
+        unsafe { call!(self.database.driver, ConnectionCancel(self.handle.get())) }
+    }
+}
+
+impl Statement {
+    pub(super) fn execute(&self) -> Result<FFI_ArrowArrayStream> {
+        let (mut stream, mut rows) = (FFI_ArrowArrayStream::empty(), 0);
+        let driver = self.connection.database.driver;
+        // SAFETY: the statement has its query, and the pointers are valid for the call.
+        unsafe { call!(driver, StatementExecuteQuery(self.handle.get(), &raw mut stream, &raw mut rows)) }?;
+        Ok(stream)
+    }
+
+    pub(super) fn cancel(&self) -> Result<()> {
+        // SAFETY: ADBC allows this call from any thread while the statement lives.
+        unsafe { call!(self.connection.database.driver, StatementCancel(self.handle.get())) }
+    }
+}
+
+// A failed release cannot change rows that have been read, and leaves nothing more to try.
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        // SAFETY: `DatabaseNew` succeeded, and no connection is left.
+        drop(unsafe { call!(self.driver, DatabaseRelease(self.handle.get())) });
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // SAFETY: `ConnectionNew` succeeded, and no statement is left.
+        drop(unsafe { call!(self.database.driver, ConnectionRelease(self.handle.get())) });
+    }
+}
+
+impl Drop for Statement {
+    fn drop(&mut self) {
+        // SAFETY: `StatementNew` succeeded, and this is the last use.
+        drop(unsafe { call!(self.connection.database.driver, StatementRelease(self.handle.get())) });
+    }
+}

@@ -1,0 +1,171 @@
+//! The process's drivers. Only successes are remembered, and no lock is shared between two drivers.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::hash::Hash;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, UNIX_EPOCH};
+
+use adbc_ffi::FFI_AdbcDriverInitFunc;
+use libloading::os::unix::Library;
+use parking_lot::Mutex;
+
+use super::calls::Driver;
+use super::image::{Digests, Image};
+use super::resolve::DriverFile;
+use super::threads;
+use crate::error::{Result, bail, error};
+use crate::host::{Checksum, Counter, Counters, Settings};
+use crate::range::DriverRef;
+
+const DEFAULT_ENTRY_POINT: &str = "AdbcDriverInit";
+/// Above the kernel's clock tick, within which two changes to a file get the same time.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+static FILES: LazyLock<Memo<FileVersion, (Digests, &'static Library)>> = LazyLock::new(Memo::default);
+static LIBRARIES: LazyLock<Memo<Digests, &'static Library>> = LazyLock::new(Memo::default);
+/// By the entry points asked for, which saves a look-up under the loader's one lock.
+static CHOICES: LazyLock<Memo<(Digests, Vec<String>), &'static Driver>> = LazyLock::new(Memo::default);
+static DRIVERS: LazyLock<Memo<(Digests, String), &'static Driver>> = LazyLock::new(Memo::default);
+
+pub(super) struct Loaded {
+    pub(super) driver: &'static Driver,
+    pub(super) path: PathBuf,
+    pub(super) digests: Digests,
+}
+
+/// Checks the host's rules on every call, since hosts of one process may differ in them.
+pub(super) fn load(wanted: &DriverRef, settings: &Settings, counters: &Counters) -> Result<Loaded> {
+    let DriverFile { file, path, pinned } = DriverFile::open(&wanted.location, settings)?;
+    let verify = |digests: Digests| -> Result<Digests> {
+        let from_range = wanted.checksum.iter().map(|digest| ("driver_checksum", digest));
+        for (source, expected) in pinned.iter().map(|digest| ("[driver_checksums]", digest)).chain(from_range)
+        {
+            let actual = if matches!(expected, Checksum::Md5(_)) { digests.md5 } else { digests.sha256 };
+            if actual != *expected {
+                bail!(
+                    PermissionDenied,
+                    "{} has the checksum {actual}, but {source} expects {expected}",
+                    path.display()
+                );
+            }
+        }
+        Ok(digests)
+    };
+
+    let metadata = file.metadata().map_err(|cause| error!(Unavailable, "{}: {cause}", path.display()))?;
+    let (digests, library) = FILES.get_or_make(FileVersion::of(&metadata), || {
+        wait_out_the_clock_tick(&metadata);
+        counters.add(Counter::DriversHashed, 1);
+        let image = Image::of(&file)?;
+        let digests = verify(image.digests)?;
+        Ok((
+            digests,
+            LIBRARIES.get_or_make(digests, || image.load().inspect(|_| threads::finish_before_exit()))?,
+        ))
+    })?;
+    verify(digests)?;
+
+    let names = match &wanted.entry_point {
+        Some(name) => vec![name.clone()],
+        None => vec![inferred_entry_point(&path), DEFAULT_ENTRY_POINT.to_owned()],
+    };
+    let driver = CHOICES.get_or_make((digests, names.clone()), || {
+        // SAFETY: an ADBC entry point has this type, and the library is never unloaded.
+        let find = |name: &String| unsafe {
+            library.get::<Option<FFI_AdbcDriverInitFunc>>(name.as_str()).ok().and_then(|init| *init)
+        };
+        let (name, init) = names.iter().find_map(|name| Some((name, find(name)?))).ok_or_else(|| {
+            error!(
+                NotFound,
+                "{} has no entry point {}; name one in `driver_entrypoint`",
+                path.display(),
+                names.join(" or ")
+            )
+        })?;
+        DRIVERS.get_or_make((digests, name.clone()), || Driver::initialize(name, init))
+    })?;
+    Ok(Loaded { driver, path, digests })
+}
+
+/// As the ADBC driver manager: `libfoo_bar.so.1` gives `AdbcFooBarInit`.
+fn inferred_entry_point(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
+    let capitalized = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect::<String>()
+    };
+    let words: String = stem.strip_prefix("lib").unwrap_or(stem).split(['_', '-']).map(capitalized).collect();
+    format!("Adbc{}Init", words.strip_prefix("Adbc").unwrap_or(&words))
+}
+
+/// Differs after any change to a file: unlike the modification time, the change time cannot be set.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct FileVersion {
+    device: u64,
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+impl FileVersion {
+    fn of(file: &Metadata) -> Self {
+        Self {
+            device: file.dev(),
+            inode: file.ino(),
+            size: file.len(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+}
+
+/// Makes sure that a change after the file is read gets a later time than the one on record.
+fn wait_out_the_clock_tick(file: &Metadata) {
+    let changed = UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    std::thread::sleep(CLOCK_TICK.saturating_sub(changed.elapsed().unwrap_or(CLOCK_TICK)));
+}
+
+/// Values that are made once each. Making one holds up only those who want the same one.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash, V: Copy> Memo<K, V> {
+    fn get_or_make(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<V> {
+        let slot = self.0.lock().entry(key.clone()).or_default().clone();
+        let mut value = slot.lock();
+        if let Some(value) = *value {
+            return Ok(value);
+        }
+        make().inspect(|&made| *value = Some(made)).inspect_err(|_| {
+            let mut slots = self.0.lock();
+            // Held by the map and by us, so no one is waiting to try again.
+            if Arc::strong_count(&slot) == 2 {
+                slots.remove(&key);
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entry_points_are_inferred_as_the_driver_manager_does() {
+        for (file, expected) in [
+            ("/d/libfoo_bar.so.1", "AdbcFooBarInit"),
+            ("/d/libadbc_driver_sqlite.so", "AdbcDriverSqliteInit"),
+            ("/d/my-SQL.x.so", "AdbcMySQLInit"),
+        ] {
+            assert_eq!(inferred_entry_point(Path::new(file)), expected);
+        }
+    }
+}
