@@ -102,7 +102,7 @@ class Workloads:
 
     def _compacted(self) -> Iterator[Workload]:
         table = self._keyed_table(self._rows, compacted=True)
-        if len(set(levels := table.call("lake_levels"))) != 1 or 0 in levels:
+        if len(set(levels := table.lake_levels())) != 1 or 0 in levels:
             raise SystemExit(f"the lake is not fully compacted: its files are on the levels {levels}")
         yield self._planned("Compacted lake + 1% tail", table, "*", LAKE_PEERS)
 

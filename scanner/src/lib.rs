@@ -32,7 +32,7 @@ mod source;
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
-pub use plan::{Plan, plan};
+pub use plan::{Plan, explain, plan};
 pub use range::{Properties, planned_limit};
 pub use scan::Scanner;
 pub use source::adbc::{DriverReport, check_driver};

@@ -75,6 +75,7 @@ class Cluster(contextlib.ExitStack):
         key: Sequence[str] = (),
         partitioned_by: Sequence[str] = (),
         buckets: int = 1,
+        bucket_key: Sequence[str] = (),
         lake: bool = True,
         system_columns: bool = True,
         properties: Mapping[str, str] | None = None,
@@ -82,13 +83,14 @@ class Cluster(contextlib.ExitStack):
     ) -> Table:
         """Creates a table. Without `system_columns` its lake table is shaped as Fluss 1.0's."""
         database, table_name = (name or f"db.t{next(self._numbers)}").split(".")
-        table = Table(self.client, database, table_name, dict(columns), key)
+        table = Table(self.client, self.servers, database, table_name, dict(columns), key)
         table.call(
             "create",
             columns=columns,
             key=key,
             partitioned_by=partitioned_by,
             buckets=buckets,
+            bucket_key=bucket_key,
             system_columns=system_columns,
             properties={"table.datalake.enabled": str(lake).lower(), **(properties or {})},
         )

@@ -26,6 +26,11 @@ def start_jvm(main: str, sources: Sequence[Path], jars: Path, home: Path) -> Chi
     options = [
         "--add-opens=java.base/java.nio=ALL-UNNAMED",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        # Not the reader's zone, so that a value that depends on either shows.
+        "-Duser.timezone=Asia/Shanghai",
         f"-Djava.io.tmpdir={home}",
     ]
-    return Child(["java", *options, "-cp", class_path, main], home / f"{main}.log")
+    return Child(
+        ["env", f"FLUSS_PLUGINS_DIR={jars}/plugins", "java", *options, "-cp", class_path, main],
+        home / f"{main}.log",
+    )

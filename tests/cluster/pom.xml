@@ -29,6 +29,10 @@
                 <artifactItem><groupId>org.apache.fluss</groupId><artifactId>fluss-server</artifactId><version>${fluss.server.version}</version></artifactItem>
                 <artifactItem><groupId>org.apache.fluss</groupId><artifactId>fluss-lake-paimon</artifactId><version>${fluss.server.version}</version></artifactItem>
                 <artifactItem><groupId>org.apache.paimon</groupId><artifactId>paimon-bundle</artifactId><version>1.3.1</version></artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.fluss</groupId><artifactId>fluss-fs-s3</artifactId><version>${fluss.server.version}</version>
+                  <outputDirectory>${jars}/server/plugins/s3</outputDirectory>
+                </artifactItem>
               </artifactItems>
             </configuration>
           </execution>

@@ -14,6 +14,7 @@ class Table:
     """`rows` is what a reader must return. It is worked out from the writes alone."""
 
     client: Child
+    servers: Child
     database: str
     table: str
     columns: dict[str, str]
@@ -55,6 +56,17 @@ class Table:
     def tier(self, *, readable: bool = True) -> None:
         """Moves everything written so far into the lake, as one snapshot."""
         self.call("tier", readable=readable)
+
+    def snapshot(self) -> None:
+        """Takes a KV snapshot of everything written so far."""
+        self.servers.call("snapshot", database=self.database, table=self.table)
+
+    def lake_files(self) -> list[dict[str, Any]]:
+        """The data files that Paimon's Java reader would read."""
+        return [file for split in self.call("lake_splits") for file in split["files"]]
+
+    def lake_levels(self) -> list[int]:
+        return [file["level"] for file in self.lake_files()]
 
     def add_column(self, name: str, fluss_type: str) -> None:
         self.call("add_column", name=name, type=fluss_type)

@@ -1,8 +1,12 @@
 """Real servers other than Fluss, and real ADBC drivers, for the tests and the benchmark."""
 
+import os
 import socket
 import sysconfig
 from pathlib import Path
+
+# Storage clients get explicit keys. This keeps any that did not from asking a cloud's metadata service.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 PROGRAMS = Path(__file__).resolve().parents[2] / "target" / "servers" / "bin"
 SITE_PACKAGES = Path(sysconfig.get_path("platlib")).resolve()

@@ -1,8 +1,12 @@
 import pytest
 
 from cluster import Cluster
+from cluster.proxy import Proxy
 from faulty import Faulty
 from hosts.c_abi import Host
+from support import SMALL_FILES
+
+JAAS = 'org.apache.fluss.security.auth.sasl.plain.PlainLoginModule required user_ann="hunter2" user_bob="b";'
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +37,24 @@ def orders(cluster):
 @pytest.fixture
 def faulty(tmp_path):
     return Faulty(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fragile():
+    """A cluster of its own, with three tablet servers, small files and a listener that needs a login."""
+    settings = {
+        **SMALL_FILES,
+        "bind.listeners": "FLUSS://127.0.0.1:0,CLIENT://127.0.0.1:0",
+        "security.protocol.map": "FLUSS:PLAINTEXT,CLIENT:SASL",
+        "security.sasl.enabled.mechanisms": "PLAIN",
+        "security.sasl.plain.jaas.config": JAAS,
+        "authorizer.enabled": "true",
+    }
+    with Cluster(tablets=3, settings=settings) as started:
+        yield started
+
+
+@pytest.fixture
+def proxy(cluster):
+    with Proxy(cluster.address) as started:
+        yield started

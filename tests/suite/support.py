@@ -1,6 +1,7 @@
 """What the tests share."""
 
 import contextlib
+import random
 import re
 import time
 from collections import Counter
@@ -13,6 +14,18 @@ ID_VALUE = {"id": "INT", "v": "INT"}
 REQUIRED = {"fluss.union_read.mode": "required"}
 DISABLED = {"fluss.union_read.mode": "disabled"}
 DELETION_VECTORS = {"paimon.deletion-vectors.enabled": "true", "table.datalake.auto-compaction": "true"}
+NOISE = {"n": "INT", "noise": "BYTES"}
+ONE_LOCAL_SEGMENT = {"table.log.tiered.local-segments": "1"}
+#: Server settings under which logs go remote, and RocksDB flushes and compacts, after a few megabytes.
+SMALL_FILES = {
+    "log.segment.file-size": "1mb",
+    "remote.log.task-interval-duration": "200ms",
+    "kv.snapshot.num-retained": "1",
+    "kv.rocksdb.writebuffer.size": "64kb",
+    "kv.rocksdb.compaction.level.target-file-size-base": "8kb",
+    "kv.rocksdb.compaction.level.max-size-level-base": "8kb",
+    "kv.rocksdb.compression.per.level": "NO,SNAPPY,LZ4,ZSTD,ZSTD,ZSTD,ZSTD",
+}
 
 
 def plan_of(host, cluster, table, columns="*", options=None):
@@ -65,3 +78,33 @@ def wait_until(condition):
             return
         time.sleep(0.05)
     raise AssertionError("the state was never reached")
+
+
+def write_noise(table, megabytes):
+    for n in range(2 * megabytes):
+        table.put((n, random.Random(n).randbytes(500_000)))
+
+
+def wait_until_remote(cluster, table):
+    """Until the first segment of the table's log is in remote storage alone."""
+    wait_until(lambda: not any(cluster.home.glob(f"tablet-*/db/{table.table}-*/*-0/{0:020}.log")))
+
+
+def assert_modes_agree(host, cluster, table, expected=None, options=None):
+    """The union read, the read without the lake, and the model: in values and in schema."""
+    modes = [{**REQUIRED, **(options or {})}, {**DISABLED, **(options or {})}]
+    assert len({plan_of(host, cluster, table, options=mode).schema for mode in modes}) == 1
+    for mode in modes:
+        assert_same_rows(
+            read(host, cluster, table, options=mode), table.rows if expected is None else expected
+        )
+
+
+def damage_file(file, damage):
+    """Makes it "missing", "cut" short, or "flipped" in one bit."""
+    data = bytearray(file.read_bytes())
+    data[len(data) // 3] ^= 1
+    if damage == "missing":
+        file.unlink()
+    else:
+        file.write_bytes(data if damage == "flipped" else data[: len(data) * 2 // 3])

@@ -6,7 +6,17 @@ import threading
 import pytest
 
 from hosts.c_abi import Code, Scanner
-from support import DELETION_VECTORS, ID_VALUE, REQUIRED, assert_same_rows, doris_range, fails, plan_of, read
+from support import (
+    DELETION_VECTORS,
+    ID_VALUE,
+    REQUIRED,
+    assert_modes_agree,
+    assert_same_rows,
+    doris_range,
+    fails,
+    plan_of,
+    read,
+)
 
 PARTITION_VALUES = {
     "DATE": dt.date(2024, 2, 29),
@@ -27,7 +37,9 @@ def test_a_row_in_both_lake_and_log_counts_once(host, cluster, kind, keyed):
     table.tier()
     assert len(read(host, cluster, table, "count(*)", REQUIRED)) == 1
     table.put((PARTITION_VALUES[kind], 1, 2))
-    assert_same_rows(read(host, cluster, table, options=REQUIRED), table.rows)
+    if keyed:
+        table.snapshot()
+    assert_modes_agree(host, cluster, table)
 
 
 def test_a_lake_partitioned_by_a_float_is_refused(host, cluster):
@@ -46,7 +58,7 @@ def test_rows_tiered_after_the_readable_snapshot_come_from_the_log(host, cluster
     table.put((2, 2))
     table.tier(readable=False)
     table.put((3, 3))
-    assert 0 in table.call("lake_levels")
+    assert 0 in table.lake_levels()
     assert_same_rows(read(host, cluster, table, options=REQUIRED), [(1, 1), (2, 2), (3, 3)])
 
 

@@ -140,3 +140,22 @@ def test_a_closed_pipe_is_a_quiet_end_and_a_full_disk_is_not(cluster, format_):
     with open("/dev/full", "wb") as full:
         run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
     assert run.returncode == 1 and b"No space left" in run.stderr
+
+
+def test_explain_says_what_is_read_and_why(cluster, orders):
+    def explain(*options):
+        flags = [f"--option={option}" for option in options]
+        lines = (
+            laketail("explain", cluster.uri, f"SELECT * FROM {orders.name}", *flags)
+            .stdout.decode()
+            .splitlines()
+        )
+        return dict(line.split(": ", 1) for line in lines if not line.startswith(" ")), lines[-1]
+
+    facts, last = explain()
+    assert facts.items() >= {"unionRead": "yes", "suppressedLakeSplits": "3", "pkTailRanges": "3"}.items()
+    assert last.startswith(f"  PK_TAIL range of {orders.name}, bucket 2, offsets ")
+    facts, _ = explain("fluss.union_read.max_tail_rows=1")
+    assert facts.items() >= {"unionRead": "no", "degraded": "tail-too-large", "pkRanges": "3"}.items()
+    facts, _ = explain("fluss_union_read_mode=disabled")
+    assert facts.items() >= {"mode": "disabled (session)", "reason": "union read is disabled"}.items()

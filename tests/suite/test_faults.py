@@ -8,33 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import Cluster
 from hosts.c_abi import Code, Host, LaketailError, Scanner
-from support import ID_VALUE, doris_range, fails, plan_of, wait_until
-
-JAAS = 'org.apache.fluss.security.auth.sasl.plain.PlainLoginModule required user_ann="hunter2" user_bob="b";'
-NOISE = {"n": "INT", "noise": "BYTES"}
-
-
-@pytest.fixture(scope="module")
-def fragile():
-    """A cluster of its own, with three tablet servers, small segments and a listener that needs a login."""
-    settings = {
-        "log.segment.file-size": "1mb",
-        "remote.log.task-interval-duration": "200ms",
-        "bind.listeners": "FLUSS://127.0.0.1:0,CLIENT://127.0.0.1:0",
-        "security.protocol.map": "FLUSS:PLAINTEXT,CLIENT:SASL",
-        "security.sasl.enabled.mechanisms": "PLAIN",
-        "security.sasl.plain.jaas.config": JAAS,
-        "authorizer.enabled": "true",
-    }
-    with Cluster(tablets=3, settings=settings) as started:
-        yield started
-
-
-def write_noise(table, megabytes):
-    for n in range(2 * megabytes):
-        table.put((n, random.Random(n).randbytes(500_000)))
+from support import ID_VALUE, NOISE, damage_file, doris_range, fails, plan_of, wait_until, write_noise
 
 
 @contextlib.contextmanager
@@ -174,12 +149,7 @@ def test_a_damaged_lake_file_is_named(host, cluster, damage):
     table.tier()
     plan = plan_of(host, cluster, table)
     (file,) = cluster.lake_folder(table).glob("bucket-0/data-*")
-    data = bytearray(file.read_bytes())
-    data[len(data) // 2] ^= 1
-    if damage == "missing":
-        file.unlink()
-    else:
-        file.write_bytes(data if damage == "flipped" else data[:-100])
+    damage_file(file, damage)
     with fails(Code.STALE if damage == "missing" else Code.CORRUPT, file.name):
         Scanner(host).rows(plan.ranges)
 
@@ -232,3 +202,19 @@ def test_a_plan_holds_no_password_and_a_tail_is_not_shared_between_users(host, f
         Scanner(host, login("ann", "wrong")).rows(ranges)
     with fails(Code.INVALID_INPUT, "fluss.client.security.sasl.password"):
         Scanner(host).rows(ranges)
+
+
+def test_a_snapshot_is_not_read_for_a_user_who_may_only_describe(host, fragile):
+    table = fragile.create(ID_VALUE, key=["id"], lake=False)
+    table.put((1, 1))
+    table.snapshot()
+    table.call("grant", user="bob", operation="DESCRIBE")
+    (range_,) = plan_of(host, fragile, table).ranges
+    range_["fluss.client.bootstrap.servers"] = fragile.addresses["CLIENT"]
+
+    def is_refused_for_reading():
+        with pytest.raises(LaketailError, match="PERMISSION_DENIED") as caught:
+            Scanner(host, login("bob", "b")).rows([range_])
+        return "READ" in str(caught.value)
+
+    wait_until(is_refused_for_reading)

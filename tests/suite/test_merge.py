@@ -24,7 +24,7 @@ def test_a_bucket_without_lake_data_gets_its_tail(host, cluster):
     table.put(("mon", 1, 10))
     table.tier()
     table.put(*(("mon", n, 11) for n in range(1, 9)))
-    assert plan_of(host, cluster, table, options=REQUIRED).kinds == ["LAKE_SUPPRESS", "PK_TAIL", "PK_TAIL"]
+    assert plan_of(host, cluster, table, options=REQUIRED).kinds == ["LAKE_SUPPRESS", "PK_TAIL", "PK_FULL"]
     assert_same_rows(read(host, cluster, table), [("mon", n, 11) for n in range(1, 9)])
 
 
@@ -61,7 +61,7 @@ def test_versions_of_a_key_on_two_compacted_levels(host, cluster):
     for value in (-1, -2):
         table.put((1, value))
         table.tier()
-    levels = set(table.call("lake_levels"))
+    levels = set(table.lake_levels())
     assert len(levels) >= 2 and 0 not in levels
     assert_same_rows(read(host, cluster, table), table.rows)
 
@@ -72,7 +72,7 @@ def test_files_with_deletion_vectors_are_not_in_key_order(host, cluster):
     table.tier()
     table.put(*((n, 1) for n in [*range(10), 500]))
     table.tier()
-    assert len(table.call("lake_levels")) == 2
+    assert len(table.lake_levels()) == 2
     table.put(*((n, 2) for n in range(5, 20)))
     assert len(table.rows) == 1000
     assert_same_rows(read(host, cluster, table, options=REQUIRED), table.rows)
@@ -95,7 +95,9 @@ def test_float_keys_keep_both_zeros(host, cluster):
     assert sorted(map(repr, read(host, cluster, table))) == ["(-0.0, 4)", "(0.0, 1)", "(1.5, 3)"]
 
 
-@pytest.mark.parametrize("properties", [{}, COMPACTED, {"paimon.file.format": "orc"}], ids=str)
+@pytest.mark.parametrize(
+    "properties", [{}, COMPACTED, {"paimon.file.format": "orc"}, {"paimon.file.format": "avro"}], ids=str
+)
 def test_runs_of_many_batches_with_deletes(host, cluster, properties):
     table = cluster.create(ID_VALUE, key=["id"], properties=properties)
     for step, value in ((1, 0), (2, 1), (3, 2)):
@@ -109,6 +111,8 @@ def test_runs_of_many_batches_with_deletes(host, cluster, properties):
 
 def test_a_key_column_with_a_comma_in_its_name(host, cluster):
     columns = {"region": "STRING", "code": "INT", "region,code": "STRING"}
-    table = cluster.create(columns, key=["region,code", "code"], lake=False)
-    table.put(("n", 1, "a"), ("s", 1, "b"), ("w", 1, "a"))
+    table = cluster.create(columns, key=["region,code", "code"], bucket_key=["code"])
+    table.put(("n", 1, "a"), ("s", 1, "b"))
+    table.tier()
+    table.put(("w", 1, "a"))
     assert_same_rows(read(host, cluster, table, '"region,code", region'), [("a", "w"), ("b", "s")])

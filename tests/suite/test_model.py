@@ -1,4 +1,4 @@
-"""Random writes and tiering rounds, read back in random ways, against a model of the writes."""
+"""Random writes, tiering rounds and snapshots, read back in random ways, against a model of the writes."""
 
 import datetime as dt
 import random
@@ -9,7 +9,7 @@ import pytest
 
 from cluster import COMPACTED
 from hosts.c_abi import Scanner, rows_of
-from support import REQUIRED, assert_same_rows, plan_of
+from support import DISABLED, REQUIRED, assert_same_rows, plan_of
 
 EPOCH = dt.datetime(1970, 1, 1)
 LETTERS = "aZ é€😀\uffee"
@@ -102,10 +102,14 @@ def test_rows_equal_the_models(host, cluster, seed):
             (", ".join(list(columns)[n] for n in picked), picked),
         ):
             expected = [tuple(row[n] for n in positions) for row in table.rows]
-            planned.append((plan_of(host, cluster, table, names, REQUIRED), expected))
+            planned += [
+                (plan_of(host, cluster, table, names, mode), expected) for mode in (REQUIRED, DISABLED)
+            ]
         if rng.random() < 0.75:
             table.tier()
+        if rng.random() < 0.4:
+            table.snapshot()
 
-    # Every plan but the last is read after later writes and tiering rounds.
+    # Every plan but the last is read after later writes, tiering rounds and snapshots.
     for plan, expected in planned:
         assert_same_rows(read_shuffled(rng, host, plan.ranges), expected)

@@ -149,6 +149,7 @@ def test_tails_stay_within_the_memory_limit(cluster):
 def test_each_missing_key_is_named(host, cluster, changed, kind):
     planned = plan_of(host, cluster, changed).ranges[kind]
     optional = {"required_fields", "fluss.table_id", CAP, "laketail.schema_id", "laketail.table_created_ms"}
+    optional |= {"lake.table_path", "lake.schema_id"}
     for key in planned.keys() - optional:
         with fails(Code.INVALID_INPUT, key):
             Scanner(host).open({other: value for other, value in planned.items() if other != key})
@@ -157,7 +158,7 @@ def test_each_missing_key_is_named(host, cluster, changed, kind):
 @pytest.mark.parametrize(
     ("key", "value", "code", "named"),
     [
-        ("fluss.range_type", "PK_FULL", Code.UNSUPPORTED, "PK_FULL"),
+        ("fluss.range_type", "PK_FULL", Code.INVALID_INPUT, "fluss.kv_snapshot_id"),
         ("fluss.range_type", "PK_TAIL", Code.INVALID_INPUT, "no primary key"),
         ("fluss.log_stop_offset", "ten", Code.INVALID_INPUT, "fluss.log_stop_offset.*ten"),
         ("fluss.log_start_offset", "-1", Code.INVALID_INPUT, "fluss.log_start_offset"),

@@ -11,7 +11,7 @@ import pytest
 
 from hosts import PROGRAM
 from hosts.c_abi import Scanner, rows_of
-from support import DISABLED, ID_VALUE, REQUIRED, assert_same_rows, plan_of, read
+from support import DISABLED, ID_VALUE, REQUIRED, assert_modes_agree, assert_same_rows, plan_of, read
 
 MOMENT = dt.datetime(2024, 3, 15, 13, 45, 30)
 INSTANT = MOMENT.replace(tzinfo=dt.UTC)
@@ -69,38 +69,85 @@ def typed_rows(first_id, count):
     return [(first_id + n, *values[n % 3]) for n in range(count)]
 
 
-@pytest.mark.parametrize("key", [[], ["id"]])
-@pytest.mark.parametrize("compression", ["ZSTD", "LZ4_FRAME", "NONE"])
-def test_every_type_from_both_halves(host, cluster, compression, key):
-    table = cluster.create(COLUMNS, key=key, properties={"table.log.arrow.compression.type": compression})
+CODEC, LOG, KV = "table.log.arrow.compression.type", "table.log.format", "table.kv.format"
+FORMATS = [
+    *(({CODEC: codec}, key) for codec in ("ZSTD", "LZ4_FRAME", "NONE") for key in ([], ["id"])),
+    ({LOG: "INDEXED"}, []),
+    ({LOG: "COMPACTED"}, []),
+    ({LOG: "COMPACTED"}, ["id"]),
+    ({KV: "INDEXED"}, ["id"]),
+    ({"paimon.file.format": "orc"}, []),
+    ({"paimon.file.format": "orc"}, ["id"]),
+]
+
+
+@pytest.mark.parametrize(("properties", "key"), FORMATS, ids=str)
+def test_every_type_in_every_format(host, cluster, properties, key):
+    table = cluster.create(COLUMNS, key=key, properties=properties)
     table.put(*typed_rows(0, 100))
     table.tier()
+    if key:
+        table.snapshot()
     table.put(*typed_rows(50, 100))
     table.put(*typed_rows(200, 1))
     assert plan_of(host, cluster, table).schema.types[1:] == [kind[1] for kind in TYPES]
-    for options in (REQUIRED, DISABLED):
-        assert_same_rows(read(host, cluster, table, options=options), table.rows)
+    assert_modes_agree(host, cluster, table)
     # Each column alone, so that the server projects every type and skips every type.
     for position, name in enumerate(COLUMNS):
         expected = [(row[position], row[0]) for row in table.rows]
-        actual = read(host, cluster, table, f"{name}, id")
-        assert_same_rows([(n, value) for value, n in actual], [(n, value) for value, n in expected])
+        for mode in (REQUIRED, DISABLED):
+            actual = read(host, cluster, table, f"{name}, id", mode)
+            assert_same_rows([(n, value) for value, n in actual], [(n, value) for value, n in expected])
 
 
-@pytest.mark.parametrize("key", [[], ["id"]])
-def test_a_column_added_between_writes(host, cluster, key):
-    table = cluster.create(ID_VALUE, key=key)
+@pytest.mark.parametrize(("properties", "key"), FORMATS[:2] + FORMATS[6:], ids=str)
+def test_a_column_added_between_writes(host, cluster, properties, key):
+    table = cluster.create(ID_VALUE, key=key, properties=properties)
     table.put((1, 1))
     table.tier()
     table.put((2, 2))
     earlier, earlier_rows = plan_of(host, cluster, table), table.rows
     table.add_column("note", "STRING")
     table.put((3, 3, "new"))
-    for _ in ("in the log", "in the lake"):
-        assert_same_rows(read(host, cluster, table), [(1, 1, None), (2, 2, None), (3, 3, "new")])
-        assert_same_rows(read(host, cluster, table, "note"), [(None,), (None,), ("new",)])
+    for _ in ("in the log", "in the lake and a snapshot"):
+        assert_modes_agree(host, cluster, table, [(1, 1, None), (2, 2, None), (3, 3, "new")])
+        for mode in (REQUIRED, DISABLED):
+            assert_same_rows(read(host, cluster, table, "note", mode), [(None,), (None,), ("new",)])
         table.tier()
+        if key:
+            table.snapshot()
     assert_same_rows(Scanner(host).rows(earlier.ranges), earlier_rows)
+
+
+def test_every_type_inside_an_array_inside_a_row_inside_a_map(host, cluster):
+    nested = {name: f"MAP<INT, ROW<items ARRAY<{kind}>>>" for name, kind in list(COLUMNS.items())[1:]}
+    row = [
+        [(1, {"items": [first, None, second]}), (2, {"items": None}), (3, None)]
+        for *_, first, second in TYPES
+    ]
+    # Fluss's tiering fails on a nested CHAR that is shorter than its length.
+    row[list(nested.values()).index("MAP<INT, ROW<items ARRAY<CHAR(3)>>>")] = [(1, {"items": ["abc"]})]
+    table = cluster.create({"id": "INT", **nested}, key=["id"])
+    table.put((1, *row), (2, *[None] * len(row)))
+    table.tier()
+    table.snapshot()
+    table.put((3, *row))
+    assert_modes_agree(host, cluster, table)
+
+
+def test_a_pruned_struct_equals_the_whole_one_from_every_source(host, cluster):
+    table = cluster.create({"id": "INT", "m": "MAP<INT, ARRAY<ROW<a INT, Bee STRING>>>"}, key=["id"])
+    table.put((1, [(1, [{"a": 1, "Bee": "x"}, None])]))
+    table.tier()
+    table.snapshot()
+    table.put((2, [(2, [{"a": 2, "Bee": "y"}])]))
+    scanner = Scanner(host)
+    scanner.request_schema(
+        pa.schema([("m", pa.map_(pa.int32(), pa.list_(pa.struct([("bee", pa.string())]))))])
+    )
+    for mode in (REQUIRED, DISABLED):
+        rows = scanner.rows(plan_of(host, cluster, table, options=mode).ranges)
+        assert rows == [([(1, [{"bee": "x"}, None])],), ([(2, [{"bee": "y"}])],)]
 
 
 def test_nanoseconds_before_1970_whole_and_cut_to_microseconds(host, cluster):

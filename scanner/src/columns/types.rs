@@ -16,8 +16,8 @@ pub(crate) fn time_unit(precision: u32) -> TimeUnit {
     }
 }
 
-pub(crate) fn timestamp(precision: u32, zoned: bool) -> DataType {
-    DataType::Timestamp(time_unit(precision), zoned.then(|| "UTC".into()))
+pub(crate) fn timestamp(unit: TimeUnit, is_zoned: bool) -> DataType {
+    DataType::Timestamp(unit, is_zoned.then(|| "UTC".into()))
 }
 
 pub(crate) fn list(element: DataType) -> DataType {

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -30,6 +31,16 @@ fn cancelled() -> Error {
     error!(Cancelled, "the scan was cancelled")
 }
 
+/// Fails if `work` is not done within `stall_timeout`.
+pub(crate) async fn within<T>(stall_timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = tokio::time::timeout(stall_timeout, work).await;
+    outcome.unwrap_or_else(|_| Err(stalled(stall_timeout)))
+}
+
+pub(crate) fn stalled(stall_timeout: Duration) -> Error {
+    error!(Unavailable, "no progress within stall_timeout ({stall_timeout:?})")
+}
+
 impl Context {
     pub(crate) fn new(host: &Host) -> Self {
         Self { host: host.clone(), cancellation: Cancellation::default(), counters: Arc::default() }
@@ -56,12 +67,7 @@ impl Context {
     /// As [`run`](Self::run), for work with no deadline of its own. Errors name `what`.
     pub(crate) fn wait<T>(&self, what: impl Display, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = self.host.settings().stall_timeout;
-        self.run(async {
-            tokio::time::timeout(limit, work)
-                .await
-                .unwrap_or_else(|_| Err(error!(Unavailable, "no progress within stall_timeout ({limit:?})")))
-                .map_err(|error| error.during(what))
-        })
+        self.run(async { within(limit, work).await.map_err(|error| error.during(what)) })
     }
 }
 

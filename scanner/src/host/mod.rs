@@ -17,7 +17,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 pub(crate) use self::budget::{Budget, Reservation};
 pub(crate) use self::checksum::Checksum;
 pub use self::context::Cancellation;
-pub(crate) use self::context::Context;
+pub(crate) use self::context::{Context, stalled, within};
 pub(crate) use self::counters::Counter;
 pub use self::counters::Counters;
 pub use self::log::LogLevel;

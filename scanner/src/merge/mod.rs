@@ -34,10 +34,7 @@ impl Marked {
     /// Marks every row that does not remove its key.
     pub fn new(changes: Changes, layout: &KeyLayout) -> Result<Self> {
         let keys = layout.keys(&changes.rows)?;
-        let live = match changes.retractions {
-            Some(retractions) => retractions.iter().map(|retracted| !retracted).collect(),
-            None => vec![true; keys.len()],
-        };
+        let live = writes(&changes);
         Ok(Self { is_sorted: keys.is_strictly_ascending(), rows: changes.rows, keys, live })
     }
 
@@ -45,4 +42,16 @@ impl Marked {
     pub fn finish(self, columns: &[usize]) -> Result<RecordBatch> {
         keep::keep(&self.rows.project(columns)?, &self.live)
     }
+}
+
+/// The columns at the positions `columns`, for rows that no other layer can replace.
+pub(crate) fn without_retractions(changes: Changes, columns: &[usize]) -> Result<RecordBatch> {
+    let rows = changes.rows.project(columns)?;
+    if changes.retractions.is_some() { keep::keep(&rows, &writes(&changes)) } else { Ok(rows) }
+}
+
+fn writes(changes: &Changes) -> Vec<bool> {
+    let mut writes = vec![true; changes.rows.num_rows()];
+    changes.retractions.iter().flat_map(|rows| rows.set_indices()).for_each(|row| writes[row] = false);
+    writes
 }

@@ -8,7 +8,7 @@ use super::options::Options;
 use super::partition::PartitionKey;
 use crate::error::{Result, bail, error};
 use crate::host::Context;
-use crate::range::{Bucket, LakeOptions, SplitRef, TableName};
+use crate::range::{Bucket, LakePart, LakeRef, StorageOptions, TableName};
 use crate::source::fluss::{LakeSnapshot, Partition, Table};
 use crate::source::lake::LakeTable;
 
@@ -19,21 +19,22 @@ pub(super) struct Lake {
     pub(super) ends: HashMap<Bucket, i64>,
     pub(super) splits: Vec<LakeSplit>,
     /// Why the lake's rows may differ from Fluss's, if there is a reason.
-    pub(super) disagreement: Option<String>,
+    pub(super) disagreement: Option<(&'static str, String)>,
 }
 
 pub(super) struct LakeSplit {
-    pub(super) range: SplitRef,
+    pub(super) range: LakeRef,
     /// `None` for a log table, and for a partition that Fluss no longer has.
     pub(super) bucket: Option<Bucket>,
 }
 
 impl Lake {
+    /// Without a readable `snapshot`, at the latest one.
     pub(super) fn open(
         context: &Context,
         options: &Options,
         table: &Table,
-        snapshot: LakeSnapshot,
+        snapshot: Option<LakeSnapshot>,
         partitions: &[Partition],
         columns: &Schema,
     ) -> Result<Self> {
@@ -42,11 +43,14 @@ impl Lake {
         {
             bail!(Unsupported, "the lake format is {format}; only Paimon is supported");
         }
-        let own = table
-            .properties
-            .iter()
-            .filter_map(|(key, value)| Some((key.strip_prefix(CATALOG_PREFIX)?.to_owned(), value.clone())));
-        let options = LakeOptions(own.chain(options.lake.0.clone()).collect());
+        let (overrides, mut options) = (&options.lake.0, StorageOptions::default());
+        options.extend(
+            table
+                .properties
+                .iter()
+                .filter_map(|(key, value)| Some((key.strip_prefix(CATALOG_PREFIX)?, value))),
+        );
+        options.extend(overrides);
         let name = TableName {
             database: table.property("table.datalake.database-name").unwrap_or(&table.name.database).into(),
             table: table.property("table.datalake.table-name").unwrap_or(&table.name.table).into(),
@@ -59,7 +63,7 @@ impl Lake {
         let live = live.map(|partition| Ok((PartitionKey::of_fluss(table, partition)?, partition)));
         let live = live.collect::<Result<HashMap<_, _>>>()?;
         let mut splits = Vec::new();
-        for split in lake.splits(context, snapshot.id)? {
+        for split in lake.splits(context, snapshot.as_ref().map(|snapshot| snapshot.id))? {
             let partition = live.get(&PartitionKey::of_lake(&lake.partition_values(&split)?));
             if let Some(Partition { bucket_count, .. }) =
                 partition.filter(|live| live.bucket_count != split.total_buckets())
@@ -71,15 +75,19 @@ impl Lake {
                 );
             }
             let bucket = partition.map(|partition| Bucket { partition: partition.id, id: split.bucket() });
-            let range = SplitRef {
-                table_path: lake.path().to_owned(),
-                schema_id: lake.schema_id(),
-                split: split.serialize()?,
+            let range = LakeRef {
+                table_path: Some(lake.path().to_owned()),
+                schema_id: Some(lake.schema_id()),
+                part: LakePart::Split(split.serialize()?),
                 options: options.clone(),
             };
             splits.push(LakeSplit { range, bucket });
         }
-        Ok(Self { ends: snapshot.ends, splits, disagreement: lake.disagreement() })
+        Ok(Self {
+            ends: snapshot.map(|snapshot| snapshot.ends).unwrap_or_default(),
+            splits,
+            disagreement: lake.disagreement(),
+        })
     }
 }
 

@@ -1,14 +1,21 @@
 //! A cluster's URI and Doris's catalog properties.
 
-use crate::error::{Result, bail};
-use crate::range::{Cluster, LakeOptions, Lookup, Properties, keys};
+use std::time::Duration;
+
+use crate::error::{Result, bail, error};
+use crate::range::{Cluster, Lookup, Properties, StorageOptions};
 
 const SCHEME: &str = "fluss://";
 const SESSION_MODE: &str = "fluss_union_read_mode";
 pub(super) const MODE: &str = "fluss.union_read.mode";
 pub(super) const MAX_TAIL_ROWS: &str = "fluss.union_read.max_tail_rows";
 pub(super) const MAX_TOTAL_TAIL_ROWS: &str = "fluss.union_read.max_total_tail_rows";
+const LOG_RANGE_ROWS: &str = "laketail.log_range_rows";
+const SNAPSHOT_LEASE: &str = "laketail.kv_snapshot_lease";
 
+const DEFAULT_LOG_RANGE_ROWS: u64 = 4_000_000;
+const DEFAULT_SNAPSHOT_LEASE: Duration = Duration::from_secs(3600);
+const MAX_SNAPSHOT_LEASE: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_MAX_TAIL_ROWS: u64 = 2_000_000;
 const DEFAULT_MAX_TOTAL_TAIL_ROWS: u64 = 20_000_000;
 
@@ -24,23 +31,30 @@ pub(super) enum Mode {
 pub(super) struct Options {
     pub(super) cluster: Cluster,
     pub(super) mode: Mode,
+    pub(super) is_session_mode: bool,
+    pub(super) log_range_rows: u64,
+    /// `None` takes no lease.
+    pub(super) snapshot_lease: Option<Duration>,
     pub(super) max_tail_rows: u64,
     pub(super) max_total_tail_rows: u64,
-    pub(super) lake: LakeOptions,
+    pub(super) lake: StorageOptions,
 }
 
 impl Options {
     pub(super) fn parse(uri: &str, properties: &Properties) -> Result<Self> {
         // Fluss's client and Paimon have options without number; only ours can be checked by name.
         let is_known = |key: &str| {
-            [SESSION_MODE, MODE, MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS].contains(&key)
-                || ["fluss.client.", keys::LAKE_OPTION_PREFIX].iter().any(|prefix| key.starts_with(prefix))
+            [SESSION_MODE, MODE, MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS, LOG_RANGE_ROWS, SNAPSHOT_LEASE]
+                .contains(&key)
+                || key.starts_with("fluss.client.")
+                || StorageOptions::is_option(key)
         };
         if let Some(key) = properties.keys().find(|key| !is_known(key)) {
             bail!(
                 InvalidInput,
                 "unknown option `{key}`; the options are {MODE}, {SESSION_MODE}, {MAX_TAIL_ROWS}, \
-                 {MAX_TOTAL_TAIL_ROWS}, fluss.client.* and fluss.lake.paimon.*"
+                 {MAX_TOTAL_TAIL_ROWS}, {LOG_RANGE_ROWS}, {SNAPSHOT_LEASE}, fluss.client.*, \
+                 fluss.lake.paimon.* and a BE's storage properties, such as AWS_ENDPOINT"
             );
         }
         let servers = match uri.trim().split_at_checked(SCHEME.len()) {
@@ -57,9 +71,20 @@ impl Options {
             max_tail_rows,
             max_total_tail_rows: max_total_tail_rows
                 .unwrap_or(DEFAULT_MAX_TOTAL_TAIL_ROWS.max(max_tail_rows)),
-            lake: map.lake_options(),
+            is_session_mode: map.text(SESSION_MODE).is_some(),
+            log_range_rows: map.number(LOG_RANGE_ROWS, 1)?.unwrap_or(DEFAULT_LOG_RANGE_ROWS),
+            snapshot_lease: Some(lease(map)?).filter(|lease| !lease.is_zero()),
+            lake: StorageOptions::parse(properties),
         })
     }
+}
+
+fn lease(map: Lookup<'_>) -> Result<Duration> {
+    let Some(text) = map.text(SNAPSHOT_LEASE) else { return Ok(DEFAULT_SNAPSHOT_LEASE) };
+    let lease = humantime::parse_duration(text).ok().filter(|lease| *lease <= MAX_SNAPSHOT_LEASE);
+    lease.ok_or_else(|| {
+        error!(InvalidInput, "`{SNAPSHOT_LEASE}` must be a time such as 30m, up to 24h, not `{text}`")
+    })
 }
 
 fn mode(map: Lookup<'_>, key: &str) -> Result<Option<Mode>> {

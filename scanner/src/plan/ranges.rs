@@ -1,183 +1,278 @@
-//! Decides what comes from the lake and what from the log.
+//! Decides what comes from the lake, what from KV snapshots, and what from the log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use arrow::datatypes::Schema;
 
-use super::buckets::retained_spans;
+use super::buckets::{retained_spans, snapshots_and_logs};
+use super::explain::{Decision, Degraded};
 use super::lake::{Lake, LakeSplit};
 use super::options::{MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS, MODE, Mode, Options};
-use crate::error::{Error, Result, bail, error};
+use super::sql::View;
+use crate::error::{Result, bail, error};
 use crate::host::{Context, LogLevel};
 use crate::range::{Bucket, RangeKind, Span, TableRef, TailRef};
-use crate::source::fluss::Table;
+use crate::source::fluss::{Partition, Table};
 
 /// Fluss 1.0 writes late rows of all expired partitions to this one.
 const HISTORICAL_PARTITION: &str = "__historical__";
+const MAX_RANGES_PER_LOG: u64 = 256;
 
-struct Planner<'a> {
-    options: &'a Options,
-    table: &'a Table,
-    pinned: &'a TableRef,
-    /// What each live bucket holds.
-    retained: Vec<Span>,
-}
-
-pub(super) fn plan(
-    context: &Context,
-    options: &Options,
-    table: &Table,
-    pinned: &TableRef,
-    columns: &Schema,
-) -> Result<Vec<RangeKind>> {
-    let has_lake =
-        table.property("table.datalake.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    let wants_lake = has_lake && options.mode != Mode::Disabled;
-    // The snapshot comes before the offsets, so that it cannot reach past them.
-    let (snapshot, mut partitions, retained) = context.run(async {
-        let snapshot = if wants_lake { table.lake_snapshot().await? } else { None };
-        let partitions = table.partitions().await?;
-        table.check_read_permission(&partitions).await?;
-        let retained = retained_spans(table, &partitions).await?;
-        Ok((snapshot, partitions, retained))
-    })?;
-    if wants_lake && snapshot.is_none() && options.mode == Mode::Required {
-        bail!(Unavailable, "`{MODE}` is required, but the table has no readable lake snapshot yet");
-    }
-    let historical = partitions.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).next();
-    let lake = snapshot
-        .map(|snapshot| Lake::open(context, options, table, snapshot, &partitions, columns))
-        .transpose()?;
-
-    let planner = Planner { options, table, pinned, retained };
-    if let Some(historical) = historical
-        && planner.untiered(lake.as_ref())?.iter().any(|span| span.bucket.partition == historical.id)
-    {
-        bail!(
-            Unsupported,
-            "the partition {HISTORICAL_PARTITION} has rows that are not in the lake; wait for tiering"
-        );
-    }
-    match lake {
-        _ if table.key.is_empty() => planner.log_table(lake),
-        None => planner.without_lake(),
-        Some(lake) => match planner.tails(&lake) {
-            Ok(tails) => planner.union(lake, tails),
-            Err(reason) if options.mode == Mode::Required => {
-                Err(reason.during(format_args!("`{MODE}` is required")))
-            }
-            Err(reason) => {
-                context
-                    .host
-                    .logger()
-                    .log(LogLevel::Info, format_args!("reading {} from Fluss: {reason}", table.name));
-                planner
-                    .fall_back(lake)
-                    .map_err(|error| Error::new(reason.kind(), format!("{reason}; {error}")))
-            }
-        },
-    }
+pub(super) struct Planner<'a> {
+    pub(super) context: &'a Context,
+    pub(super) options: &'a Options,
+    pub(super) table: &'a Table,
+    pub(super) pinned: &'a TableRef,
+    pub(super) columns: &'a Schema,
 }
 
 impl Planner<'_> {
-    /// The part of each bucket's log that is not in the lake, where that is not empty.
-    fn untiered(&self, lake: Option<&Lake>) -> Result<Vec<Span>> {
-        let mut spans = Vec::new();
-        for &Span { bucket, start: earliest, stop } in &self.retained {
-            // A log table is what it retains, but a key's last change may be any record at all.
-            let first_needed = if self.table.key.is_empty() { earliest } else { 0 };
-            let start = lake.and_then(|lake| lake.ends.get(&bucket)).copied().unwrap_or(first_needed);
-            if start < stop && start < earliest {
-                bail!(
-                    Stale,
-                    "the log of {bucket} is needed from offset {start}, but now starts at {earliest}"
-                );
+    pub(super) fn decide(&self, view: View) -> Result<Decision> {
+        let Self { context, options, table, .. } = *self;
+        let has_lake =
+            table.property("table.datalake.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        match view {
+            View::Lake | View::Log if !has_lake => {
+                bail!(InvalidInput, "the table has no lake, so it has no `$lake` or `$log`")
             }
-            spans.extend((start < stop).then_some(Span { bucket, start, stop }));
+            View::Log if !table.key.is_empty() => {
+                bail!(Unsupported, "`$log` is only for tables without a primary key")
+            }
+            _ => {}
         }
-        Ok(spans)
-    }
+        let wants_lake = has_lake && (view != View::Table || options.mode != Mode::Disabled);
+        // The snapshot comes before the offsets, so that it cannot reach past them.
+        let (snapshot, mut partitions) = context.run(async {
+            let snapshot = if wants_lake { table.lake_snapshot().await? } else { None };
+            let partitions = table.partitions().await?;
+            table
+                .check_read_permission(partitions.first().map(|first| Bucket { partition: first.id, id: 0 }))
+                .await?;
+            Ok((snapshot, partitions))
+        })?;
+        let historical: Vec<_> =
+            partitions.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).collect();
 
-    fn log_table(&self, lake: Option<Lake>) -> Result<Vec<RangeKind>> {
-        let logs = self
-            .untiered(lake.as_ref())?
-            .into_iter()
-            .map(|span| RangeKind::Log { table: self.pinned.clone(), span });
-        Ok(lake
-            .into_iter()
-            .flat_map(|lake| lake.splits)
-            .map(|split| RangeKind::Lake(split.range))
-            .chain(logs)
-            .collect())
-    }
-
-    /// The tails that complete `lake`, or the reason why it cannot be completed.
-    fn tails(&self, lake: &Lake) -> Result<Vec<TailRef>> {
-        if let Some(reason) = &lake.disagreement {
-            bail!(Unsupported, "{reason}, so its rows may differ from Fluss's");
+        let lake_snapshot = snapshot.as_ref().map(|snapshot| snapshot.id);
+        let decided = |ranges, note| Decision {
+            ranges,
+            lake_snapshot,
+            is_union: false,
+            degraded: None,
+            note: Some(note),
+        };
+        if view == View::Lake {
+            let splits = Lake::open(context, options, table, snapshot, &[], self.columns)?.splits;
+            return Ok(decided(
+                splits.into_iter().map(|split| RangeKind::Lake(split.range)).collect(),
+                "`$lake` is the lake alone",
+            ));
         }
-        self.within_caps(self.untiered(Some(lake))?)
-    }
+        let Some(snapshot) = snapshot else {
+            let note = match (wants_lake, has_lake) {
+                (true, _) if view == View::Log => {
+                    bail!(Unavailable, "the table has no readable lake snapshot yet, so it has no `$log`")
+                }
+                (true, _) if options.mode == Mode::Required => {
+                    bail!(
+                        Unavailable,
+                        "`{MODE}` is required, but the table has no readable lake snapshot yet"
+                    )
+                }
+                (true, _) => "the table has no readable lake snapshot yet",
+                (false, true) => "union read is disabled",
+                (false, false) => "the table has no lake",
+            };
+            return Ok(decided(self.fluss_alone(&partitions)?, note));
+        };
 
-    fn within_caps(&self, spans: Vec<Span>) -> Result<Vec<TailRef>> {
-        let Options { max_tail_rows, max_total_tail_rows, .. } = *self.options;
-        let records = |span: &Span| span.start.abs_diff(span.stop);
-        if let Some(span) = spans.iter().find(|span| records(span) > max_tail_rows) {
-            bail!(LimitExceeded, "{span} hold more than `{MAX_TAIL_ROWS}` ({max_tail_rows}) records");
-        }
-        if spans.iter().map(records).sum::<u64>() > max_total_tail_rows {
+        if !untiered(&context.run(retained_spans(table, &historical))?, &snapshot.ends).is_empty() {
             bail!(
-                LimitExceeded,
-                "the tails hold more than `{MAX_TOTAL_TAIL_ROWS}` ({max_total_tail_rows}) records"
+                Unsupported,
+                "the partition {HISTORICAL_PARTITION} has rows that are not in the lake; wait for tiering"
             );
         }
-        Ok(spans
-            .into_iter()
-            .map(|span| TailRef { table: self.pinned.clone(), span, max_records: Some(max_tail_rows) })
-            .collect())
+        let retained = context.run(retained_spans(table, &partitions))?;
+        let rests = untiered(&retained, &snapshot.ends);
+        if view == View::Log {
+            return Ok(decided(self.logs(&rests)?, "`$log` is what the lake does not hold yet"));
+        }
+        let lake = Lake::open(context, options, table, Some(snapshot), &partitions, self.columns)?;
+        let (ranges, degraded) = if table.key.is_empty() {
+            (
+                lake.splits
+                    .into_iter()
+                    .map(|split| RangeKind::Lake(split.range))
+                    .chain(self.logs(&rests)?)
+                    .collect(),
+                None,
+            )
+        } else {
+            self.keyed_table(lake, &rests, &partitions)?
+        };
+        Ok(Decision { ranges, lake_snapshot, is_union: degraded.is_none(), degraded, note: None })
     }
 
-    fn union(&self, lake: Lake, tails: Vec<TailRef>) -> Result<Vec<RangeKind>> {
-        let tail_of: HashMap<Bucket, &TailRef> = tails.iter().map(|tail| (tail.span.bucket, tail)).collect();
+    fn fluss_alone(&self, partitions: &[Partition]) -> Result<Vec<RangeKind>> {
+        if !self.table.key.is_empty() {
+            return self.full_buckets(partitions, None);
+        }
+        self.logs(&untiered(&self.context.run(retained_spans(self.table, partitions))?, &HashMap::new()))
+    }
+
+    /// A long span is cut, so that several scanners can share it.
+    fn logs(&self, rests: &[Untiered]) -> Result<Vec<RangeKind>> {
+        let mut ranges = Vec::new();
+        for rest in rests.iter().filter(|rest| rest.records() > 0) {
+            rest.check_retained()?;
+            let (Span { bucket, start, stop }, records) = (rest.span, rest.records());
+            let step =
+                records.div_ceil(records.div_ceil(self.options.log_range_rows).min(MAX_RANGES_PER_LOG));
+            let spans = (start..stop).step_by(step as usize).map(|start| Span {
+                bucket,
+                start,
+                stop: stop.min(start + step as i64),
+            });
+            ranges.extend(spans.map(|span| RangeKind::Log { table: self.pinned.clone(), span }));
+        }
+        Ok(ranges)
+    }
+
+    fn full_buckets(
+        &self,
+        partitions: &[Partition],
+        only: Option<&HashSet<Bucket>>,
+    ) -> Result<Vec<RangeKind>> {
+        let states = self.context.run(snapshots_and_logs(
+            self.table,
+            partitions,
+            only,
+            self.options.snapshot_lease,
+        ))?;
+        let ranges = states.into_iter().map(|state| RangeKind::PkFull {
+            log: TailRef { table: self.pinned.clone(), span: state.log, max_records: None },
+            snapshot_id: state.snapshot_id,
+        });
+        Ok(ranges.collect())
+    }
+
+    fn keyed_table(
+        &self,
+        lake: Lake,
+        rests: &[Untiered],
+        partitions: &[Partition],
+    ) -> Result<(Vec<RangeKind>, Option<Degraded>)> {
+        let (tails, not_in_lake): (Vec<&Untiered>, Vec<&Untiered>) =
+            rests.iter().partition(|rest| rest.follows_lake);
+        if let Err(degraded) = self.check_union(&lake, &tails) {
+            if self.options.mode == Mode::Required {
+                return Err(degraded.reason.during(format_args!("`{MODE}` is required")));
+            }
+            let (name, reason) = (&self.table.name, &degraded.reason);
+            self.context
+                .host
+                .logger()
+                .log(LogLevel::Info, format_args!("reading {name} from Fluss alone: {reason}"));
+            // The lake still serves the partitions that only it has.
+            let lake_only = lake
+                .splits
+                .into_iter()
+                .filter(|split| split.bucket.is_none())
+                .map(|split| RangeKind::Lake(split.range));
+            return Ok((lake_only.chain(self.full_buckets(partitions, None)?).collect(), Some(degraded)));
+        }
+
+        let tail = |span| TailRef {
+            table: self.pinned.clone(),
+            span,
+            max_records: Some(self.options.max_tail_rows),
+        };
+        let tail_of: HashMap<Bucket, Span> = tails.iter().map(|rest| (rest.span.bucket, rest.span)).collect();
         let range = |LakeSplit { range: split, bucket }| match bucket {
             Some(bucket) if !lake.ends.contains_key(&bucket) => Err(error!(
                 Stale,
                 "the lake has rows of {bucket}, but no offset for it; the partition may have been dropped and re-created"
             )),
             _ => Ok(match bucket.and_then(|bucket| tail_of.get(&bucket)) {
-                Some(&tail) => {
-                    RangeKind::LakeSuppress { split, tail: tail.clone(), key: self.table.key.clone() }
+                Some(&span) => {
+                    RangeKind::LakeSuppress { split, tail: tail(span), key: self.table.key.clone() }
                 }
                 None => RangeKind::Lake(split),
             }),
         };
         let mut ranges = lake.splits.into_iter().map(range).collect::<Result<Vec<_>>>()?;
-        ranges.extend(tails.into_iter().map(RangeKind::PkTail));
-        Ok(ranges)
+        ranges.extend(tails.iter().map(|rest| RangeKind::PkTail(tail(rest.span))));
+        ranges.extend(
+            self.full_buckets(partitions, Some(&not_in_lake.iter().map(|rest| rest.span.bucket).collect()))?,
+        );
+        Ok((ranges, None))
     }
 
-    /// Live partitions come from Fluss alone. The lake still serves those that only it has.
-    fn fall_back(&self, lake: Lake) -> Result<Vec<RangeKind>> {
-        let lake_only = lake.splits.into_iter().filter(|split| split.bucket.is_none());
-        let mut ranges: Vec<_> = lake_only.map(|split| RangeKind::Lake(split.range)).collect();
-        ranges.extend(self.without_lake()?);
-        Ok(ranges)
-    }
-
-    /// A primary-key table from its change log, which is exact as long as the log is whole.
-    fn without_lake(&self) -> Result<Vec<RangeKind>> {
-        let tails = match self.table.property("table.kv.ttl") {
-            Some(_) => {
-                Err(error!(Unsupported, "rows expire by `table.kv.ttl`, which leaves no trace in the log"))
+    fn check_union(&self, lake: &Lake, tails: &[&Untiered]) -> Result<(), Degraded> {
+        let Options { max_tail_rows, max_total_tail_rows, .. } = *self.options;
+        if let Some((label, reason)) = &lake.disagreement {
+            return Err(Degraded {
+                label,
+                reason: error!(Unsupported, "{reason}, so its rows may differ from Fluss's"),
+            });
+        }
+        tails
+            .iter()
+            .try_for_each(|tail| tail.check_retained())
+            .map_err(|reason| Degraded { label: "tail-truncated", reason })?;
+        let reason = match tails.iter().find(|tail| tail.records() > max_tail_rows) {
+            Some(tail) => error!(
+                LimitExceeded,
+                "{} hold more than `{MAX_TAIL_ROWS}` ({max_tail_rows}) records", tail.span
+            ),
+            None if tails.iter().map(|tail| tail.records()).sum::<u64>() > max_total_tail_rows => {
+                error!(
+                    LimitExceeded,
+                    "the tails hold more than `{MAX_TOTAL_TAIL_ROWS}` ({max_total_tail_rows}) records"
+                )
             }
-            None => self.untiered(None).and_then(|spans| self.within_caps(spans)),
+            None => return Ok(()),
         };
-        let tails = tails.map_err(|reason| {
-            error!(
-                Unsupported,
-                "without its lake the table needs PK_FULL ranges, which are not supported: {reason}"
-            )
-        })?;
-        Ok(tails.into_iter().map(RangeKind::PkTail).collect())
+        Err(Degraded { label: "tail-too-large", reason })
+    }
+}
+
+/// The part of a bucket's log that is not in the lake.
+struct Untiered {
+    span: Span,
+    earliest: i64,
+    /// Whether the lake has what lies before it.
+    follows_lake: bool,
+}
+
+/// One for each bucket that was written after the lake's end, or at all if the lake has none.
+fn untiered(retained: &[Span], lake_ends: &HashMap<Bucket, i64>) -> Vec<Untiered> {
+    let rest = |retained: &Span| {
+        let lake_end = lake_ends.get(&retained.bucket).copied();
+        let span = Span { start: lake_end.unwrap_or(retained.start), ..*retained };
+        (lake_end.unwrap_or(0) < span.stop).then_some(Untiered {
+            span,
+            earliest: retained.start,
+            follows_lake: lake_end.is_some(),
+        })
+    };
+    retained.iter().filter_map(rest).collect()
+}
+
+impl Untiered {
+    fn records(&self) -> u64 {
+        (self.span.stop - self.span.start).max(0) as u64
+    }
+
+    fn check_retained(&self) -> Result<()> {
+        let Span { bucket, start, .. } = self.span;
+        if start < self.earliest {
+            bail!(
+                Stale,
+                "the log of {bucket} is needed from offset {start}, but now starts at {}",
+                self.earliest
+            );
+        }
+        Ok(())
     }
 }

@@ -15,7 +15,18 @@ const MAX_SQL_BYTES: usize = 1 << 20;
 pub(super) struct Select {
     pub(super) projection: Projection,
     pub(super) table: TableName,
+    pub(super) view: View,
     pub(super) limit: Option<u64>,
+}
+
+/// Which rows of a table are meant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum View {
+    Table,
+    /// `table$lake`: those in the lake.
+    Lake,
+    /// `table$log`: those not yet in the lake.
+    Log,
 }
 
 #[derive(Debug, PartialEq)]
@@ -40,14 +51,21 @@ impl Select {
         tokens.keyword(Keyword::FROM, "FROM")?;
         let database = tokens.name("a database name")?;
         tokens.token(&Token::Period, "`.` and a table name after the database name")?;
-        let table = TableName { database, table: tokens.name("a table name")? };
+        let name = tokens.name("a table name")?;
+        let (table, view) = match name.split_once('$') {
+            None => (&*name, View::Table),
+            Some((table, suffix)) if suffix.eq_ignore_ascii_case("lake") => (table, View::Lake),
+            Some((table, suffix)) if suffix.eq_ignore_ascii_case("log") => (table, View::Log),
+            Some((_, suffix)) => bail!(Unsupported, "`${suffix}` is not supported; `$lake` and `$log` are"),
+        };
+        let table = TableName { database, table: table.to_owned() };
         if tokens.0.parse_keyword(Keyword::WHERE) {
             bail!(Unsupported, "WHERE is not supported; the form is {GRAMMAR}");
         }
         let limit = tokens.0.parse_keyword(Keyword::LIMIT).then(|| tokens.number()).transpose()?;
         while tokens.0.consume_token(&Token::SemiColon) {}
         tokens.token(&Token::EOF, "the end")?;
-        Ok(Self { projection, table, limit })
+        Ok(Self { projection, table, view, limit })
     }
 }
 
@@ -135,6 +153,7 @@ mod tests {
             ("SELECT * FROM d.t LIMIT 1 OFFSET 1", "`OFFSET`"),
             ("SELECT * FROM d.t LIMIT -1", "a number of rows"),
             ("SELECT * FROM d.t; DROP TABLE d.t", "`DROP`"),
+            ("SELECT * FROM d.t$changelog", "`$changelog`"),
             ("SELECT * FROM t", "a table name"),
             ("SELECT sum(a) FROM d.t", "`sum`"),
             ("SELECT count(a) FROM d.t", "`a`"),

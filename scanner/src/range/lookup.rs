@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{LakeOptions, Properties, keys};
+use super::Properties;
 use crate::error::{Error, Result, error};
 
 #[derive(Clone, Copy)]
@@ -18,6 +18,10 @@ pub(super) fn missing(key: &str) -> Error {
 impl<'a> Lookup<'a> {
     pub(crate) fn new(properties: &'a Properties) -> Self {
         Self(properties)
+    }
+
+    pub(super) fn all(self) -> &'a Properties {
+        self.0
     }
 
     /// The value exactly as given.
@@ -72,12 +76,5 @@ impl<'a> Lookup<'a> {
             Some(names) if !names.trim().is_empty() => Some(names.split(',').map(str::to_owned).collect()),
             blank => blank.or(self.raw(encoded_key)).map(|_| Vec::new()),
         })
-    }
-
-    pub(crate) fn lake_options(self) -> LakeOptions {
-        let options = self.0.keys().filter_map(|key| {
-            Some((key.strip_prefix(keys::LAKE_OPTION_PREFIX)?.to_owned(), self.text(key)?.to_owned()))
-        });
-        LakeOptions(options.collect())
     }
 }

@@ -3,9 +3,11 @@
 mod adbc;
 mod cluster;
 pub(crate) mod keys;
+mod lake;
 mod lookup;
 mod parse;
 mod print;
+mod storage;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +16,9 @@ use std::fmt;
 
 pub(crate) use self::adbc::{AdbcRange, AdbcRequest, DatabaseOptions, DriverRef};
 pub(crate) use self::cluster::{Cluster, Login};
+pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef};
 pub(crate) use self::lookup::Lookup;
+pub(crate) use self::storage::StorageOptions;
 use crate::Result;
 
 /// A string map: a range, a scan's properties, or options.
@@ -48,9 +52,10 @@ pub(crate) struct Range {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum RangeKind {
     Log { table: TableRef, span: Span },
+    PkFull { snapshot_id: Option<i64>, log: TailRef },
     PkTail(TailRef),
-    Lake(SplitRef),
-    LakeSuppress { split: SplitRef, tail: TailRef, key: Vec<String> },
+    Lake(LakeRef),
+    LakeSuppress { split: LakeRef, tail: TailRef, key: Vec<String> },
     Adbc(AdbcRange),
 }
 
@@ -71,6 +76,8 @@ pub(crate) struct TableRef {
     pub(crate) live_schema_id: Option<i32>,
     /// Our planner's: rows are read in this schema, whatever the table has by now.
     pub(crate) pinned_schema_id: Option<i32>,
+    /// For KV snapshots and remote log segments, if Fluss has no token for them.
+    pub(crate) storage: StorageOptions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,32 +94,12 @@ pub(crate) struct Span {
     pub(crate) stop: i64,
 }
 
-/// The changes that a bucket of a primary-key table got after a lake snapshot.
+/// The changes that a bucket of a primary-key table got after a lake or KV snapshot.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TailRef {
     pub(crate) table: TableRef,
     pub(crate) span: Span,
     pub(crate) max_records: Option<u64>,
-}
-
-/// A Paimon split, with all that is needed to read it without a catalog.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct SplitRef {
-    pub(crate) table_path: String,
-    pub(crate) schema_id: i64,
-    /// The bytes of Paimon's `DataSplit.serialize`.
-    pub(crate) split: Vec<u8>,
-    pub(crate) options: LakeOptions,
-}
-
-/// Paimon catalog and storage options, which may hold secrets.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct LakeOptions(pub(crate) Properties);
-
-impl fmt::Debug for LakeOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
 }
 
 impl fmt::Display for TableName {
@@ -140,6 +127,7 @@ impl RangeKind {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Log { .. } => "LOG",
+            Self::PkFull { .. } => "PK_FULL",
             Self::PkTail(_) => "PK_TAIL",
             Self::Lake(_) => "LAKE",
             Self::LakeSuppress { .. } => "LAKE_SUPPRESS",
@@ -153,8 +141,12 @@ impl fmt::Display for RangeKind {
         write!(f, "{} range of ", self.name())?;
         match self {
             Self::Adbc(range) => f.write_str(range.driver.without_credentials()),
-            Self::Lake(split) => f.write_str(&split.table_path),
+            Self::Lake(split) => f.write_str(split.table_path.as_deref().unwrap_or("a Paimon table")),
+            Self::PkFull { snapshot_id: Some(id), log } => {
+                write!(f, "{}, {}, on KV snapshot {id}", log.table.name, log.span)
+            }
             Self::Log { table, span }
+            | Self::PkFull { log: TailRef { table, span, .. }, .. }
             | Self::PkTail(TailRef { table, span, .. })
             | Self::LakeSuppress { tail: TailRef { table, span, .. }, .. } => {
                 write!(f, "{}, {span}", table.name)

@@ -1,7 +1,9 @@
 //! String map to [`Range`].
 
 use super::lookup::missing;
-use super::{AdbcRange, Bucket, Cluster, EARLIEST, Lookup, Properties, Range, RangeKind, Span, SplitRef};
+use super::{
+    AdbcRange, Bucket, Cluster, EARLIEST, LakeRef, Lookup, Properties, Range, RangeKind, Span, StorageOptions,
+};
 use super::{TableName, TableRef, TailRef, keys, planned_limit};
 use crate::error::{Result, bail, error};
 
@@ -15,13 +17,16 @@ impl Range {
             "" => bail!(InvalidInput, "a range needs `{}` or `{}`", keys::RANGE_TYPE, keys::DRIVER_PATH),
             "LOG" => RangeKind::Log { table: table(map)?, span: span(map)? },
             "PK_TAIL" => RangeKind::PkTail(tail(map, span(map)?)?),
-            "LAKE" => RangeKind::Lake(split(map)?),
+            "LAKE" => RangeKind::Lake(LakeRef::parse(properties)?),
             "LAKE_SUPPRESS" => RangeKind::LakeSuppress {
                 tail: tail(map, packed_span(map)?)?,
                 key: key_names(map)?,
-                split: split(map)?,
+                split: LakeRef::parse(properties)?,
             },
-            "PK_FULL" => bail!(Unsupported, "PK_FULL ranges, which read a KV snapshot, are not supported"),
+            "PK_FULL" => RangeKind::PkFull {
+                snapshot_id: Some(map.required_number(keys::KV_SNAPSHOT_ID, -1)?).filter(|&id| id >= 0),
+                log: TailRef { table: table(map)?, span: span(map)?, max_records: None },
+            },
             _ => bail!(
                 InvalidInput,
                 "`{}` is `{range_type}`, which is not LOG, PK_FULL, PK_TAIL, LAKE or LAKE_SUPPRESS",
@@ -49,6 +54,7 @@ fn table(map: Lookup<'_>) -> Result<TableRef> {
         created_ms: map.number(keys::TABLE_CREATED, 0)?,
         live_schema_id: map.number(keys::LIVE_SCHEMA_ID, 0)?,
         pinned_schema_id: map.number(keys::PINNED_SCHEMA_ID, 0)?,
+        storage: StorageOptions::parse(map.all()),
     })
 }
 
@@ -102,13 +108,4 @@ fn tail(map: Lookup<'_>, span: Span) -> Result<TailRef> {
 fn key_names(map: Lookup<'_>) -> Result<Vec<String>> {
     let names = map.names(keys::KEY_NAMES, keys::KEY_NAMES_BASE64)?;
     names.filter(|names| !names.is_empty()).ok_or_else(|| missing(keys::KEY_NAMES_BASE64))
-}
-
-fn split(map: Lookup<'_>) -> Result<SplitRef> {
-    Ok(SplitRef {
-        table_path: map.required(keys::LAKE_PATH)?.into(),
-        schema_id: map.required_number(keys::LAKE_SCHEMA_ID, 0)?,
-        split: map.base64(keys::LAKE_SPLIT)?,
-        options: map.lake_options(),
-    })
 }

@@ -2,10 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Properties, Range, RangeKind, Span, SplitRef, TableRef, TailRef, is_secret, keys};
+use super::{
+    LakePart, LakeRef, Properties, Range, RangeKind, Span, StorageOptions, TableRef, TailRef, is_secret, keys,
+};
 
 /// Options with any other prefix configure a catalog, which a range does not need.
-const STORAGE_PREFIXES: [&str; 3] = ["s3.", "s3a.", "fs."];
+const STORAGE_PREFIXES: [&str; 2] = ["s3.", "fs."];
 
 #[derive(Default)]
 struct Printer(Properties);
@@ -25,6 +27,11 @@ impl Range {
             RangeKind::Log { table, span } => {
                 out.table(table);
                 out.span(span);
+            }
+            RangeKind::PkFull { snapshot_id, log } => {
+                out.put(keys::KV_SNAPSHOT_ID, snapshot_id.unwrap_or(-1));
+                out.tail(log);
+                out.span(&log.span);
             }
             RangeKind::PkTail(tail) => {
                 out.tail(tail);
@@ -74,6 +81,7 @@ impl Printer {
         self.put_some(keys::TABLE_CREATED, table.created_ms);
         self.put_some(keys::LIVE_SCHEMA_ID, table.live_schema_id);
         self.put_some(keys::PINNED_SCHEMA_ID, table.pinned_schema_id);
+        self.storage(&table.storage);
     }
 
     fn span(&mut self, span: &Span) {
@@ -88,11 +96,27 @@ impl Printer {
         self.put_some(keys::MAX_TAIL_ROWS, tail.max_records);
     }
 
-    fn split(&mut self, split: &SplitRef) {
-        self.put(keys::LAKE_PATH, &split.table_path);
-        self.put(keys::LAKE_SCHEMA_ID, split.schema_id);
-        self.put(keys::LAKE_SPLIT, BASE64_STANDARD.encode(&split.split));
-        for (name, value) in &split.options.0 {
+    fn split(&mut self, lake: &LakeRef) {
+        self.put_some(keys::LAKE_PATH, lake.table_path.as_ref());
+        self.put_some(keys::LAKE_SCHEMA_ID, lake.schema_id);
+        self.storage(&lake.options);
+        let slice = match &lake.part {
+            LakePart::Split(split) => return self.put(keys::LAKE_SPLIT, BASE64_STANDARD.encode(split)),
+            LakePart::Slice(slice) => slice,
+        };
+        self.put(keys::FILE_PATH, &slice.path);
+        self.put(keys::FILE_START, slice.start);
+        self.put_some(keys::FILE_LENGTH, slice.length);
+        self.put(keys::FILE_SCHEMA_ID, slice.schema_id);
+        if let Some(deletions) = &slice.deletions {
+            self.put(keys::DELETIONS_PATH, &deletions.path);
+            self.put(keys::DELETIONS_OFFSET, deletions.offset);
+            self.put(keys::DELETIONS_LENGTH, deletions.length);
+        }
+    }
+
+    fn storage(&mut self, options: &StorageOptions) {
+        for (name, value) in &options.0 {
             let lower = name.to_ascii_lowercase();
             let for_storage = STORAGE_PREFIXES.iter().any(|prefix| lower.starts_with(prefix));
             if for_storage && !is_secret(name) {

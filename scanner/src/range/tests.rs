@@ -35,7 +35,7 @@ fn doris_keys_are_parsed() {
     assert_eq!(tail.span, Span { bucket: Bucket { partition: None, id: 0 }, start: 100, stop: 105 });
     assert_eq!(tail.max_records, Some(2_000_000));
     assert_eq!(tail.table.cluster.servers, ["a:9123", "[::1]:9124"]);
-    assert_eq!(split.split, [0, 1, 2]);
+    assert_eq!(split.part, LakePart::Split(vec![0, 1, 2]));
 }
 
 #[test]
@@ -96,7 +96,7 @@ proptest! {
         names in prop::collection::vec("[a-c,$ é]{1,4}", 1..4),
         partition in prop::option::of(0..i64::MAX),
         start in 0..1000i64,
-        kind in 0..4usize,
+        kind in 0..6usize,
     ) {
         let RangeKind::LakeSuppress { split, mut tail, .. } = Range::parse(&suppress_range()).unwrap().kind else {
             unreachable!()
@@ -105,6 +105,17 @@ proptest! {
         let kinds = [
             RangeKind::Log { table: tail.table.clone(), span: tail.span },
             RangeKind::PkTail(tail.clone()),
+            RangeKind::PkFull { snapshot_id: partition, log: TailRef { max_records: None, ..tail.clone() } },
+            RangeKind::Lake(LakeRef {
+                part: LakePart::Slice(FileSlice {
+                    path: "/a.orc".into(),
+                    start: start as u64,
+                    length: partition.map(i64::cast_unsigned),
+                    schema_id: 1,
+                    deletions: Some(Deletions { path: "/index".into(), offset: 1, length: 20 }),
+                }),
+                ..split.clone()
+            }),
             RangeKind::Lake(split.clone()),
             RangeKind::LakeSuppress { split, tail, key: names.clone() },
         ];

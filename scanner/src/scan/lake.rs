@@ -1,4 +1,4 @@
-//! `LAKE` and `LAKE_SUPPRESS`: a Paimon split, merged, less the keys that a tail touches.
+//! `LAKE` and `LAKE_SUPPRESS`: a part of a Paimon table, merged, less the keys that a tail touches.
 
 use std::sync::Arc;
 
@@ -6,69 +6,82 @@ use arrow::datatypes::Field;
 
 use super::Reader;
 use super::tail::PendingTail;
-use crate::columns::{ChangeStream, RowStream, Selection, deferred};
+use crate::columns::{ChangeStream, Changes, RowStream, Selection, deferred};
 use crate::error::{Result, bail};
-use crate::host::{Context, Counter};
-use crate::merge::{KeyLayout, Marked, Run, RunMerge, rank_newest_first};
-use crate::range::{SplitRef, TailRef};
-use crate::source::lake::{DataSplit, LakeTable};
+use crate::host::Context;
+use crate::merge::{KeyLayout, Marked, Run, RunMerge, rank_newest_first, without_retractions};
+use crate::range::{LakeRef, TailRef};
+use crate::source::lake::{DataFile, DataSplit, LakeTable, Part};
 
 type MarkedStream = Box<dyn Iterator<Item = Result<Marked>> + Send>;
 
-struct SplitScan {
+struct LakeScan {
     context: Context,
     table: Arc<LakeTable>,
-    split: Arc<DataSplit>,
+    part: Part,
     selection: Selection,
 }
 
 /// `suppress` is the tail and the key columns that the range names.
 pub(super) fn open(
     context: &Context,
-    range: &SplitRef,
+    range: &LakeRef,
     suppress: Option<(&TailRef, &[String])>,
     columns: Option<&[String]>,
 ) -> Result<Reader> {
-    let (table, split) = LakeTable::open(context, range)?;
-    let needs_merge = !table.key.is_empty() && !split.raw_convertible();
-    let needs_keys = suppress.is_some() || (needs_merge && table.has_sorted_runs());
+    let (table, part) = LakeTable::open(context, range)?;
+    let needs_keys =
+        suppress.is_some() || (split_to_merge(&table, &part).is_some() && table.has_sorted_runs());
     let selection = Selection::new(&table.schema, columns, if needs_keys { &table.key } else { &[] })?;
-    let schema = selection.output_schema()?;
-    let scan = SplitScan { context: context.clone(), table, split: Arc::new(split), selection };
+    let (schema, output) = (selection.output_schema()?, selection.output.clone());
+    let scan = LakeScan { context: context.clone(), table, part, selection };
 
-    let rows = match suppress {
+    let rows: RowStream = match suppress {
         Some((tail, key)) => {
             let tail = PendingTail::new(context, tail, columns)?;
             scan.check_tail(&tail, key)?;
-            scan.suppressed(tail)?
-        }
-        None if needs_keys => {
             let batches = scan.marked()?;
-            Box::new(batches.map(move |batch| batch?.finish(&scan.selection.output)))
+            deferred(move || Ok(tail.suppress(tail.replay()?, batches, output)))
         }
+        None if needs_keys => Box::new(scan.marked()?.map(move |batch| batch?.finish(&output))),
         None => {
-            let batches = scan.without_own_merge()?;
-            Box::new(batches.map(move |changes| Ok(changes?.rows.project(&scan.selection.output)?)))
+            Box::new(scan.without_own_merge()?.map(move |changes| without_retractions(changes?, &output)))
         }
     };
     Ok(Reader { schema, rows })
 }
 
-impl SplitScan {
-    fn file(&self, index: usize) -> ChangeStream {
-        self.table.read_file(&self.context, &self.split, index, self.selection.read.clone())
+/// The split, if several of its files may hold a key.
+fn split_to_merge<'a>(table: &LakeTable, part: &'a Part) -> Option<&'a DataSplit> {
+    match part {
+        Part::Split(split) if !table.key.is_empty() && !split.raw_convertible() => Some(split),
+        _ => None,
+    }
+}
+
+impl LakeScan {
+    fn read(&self, file: DataFile) -> ChangeStream {
+        let changes = self.table.read_file(&self.context, file, self.selection.read.clone());
+        if !self.table.ignores_deletes() {
+            return changes;
+        }
+        let all: Vec<usize> = (0..self.selection.read.fields().len()).collect();
+        Box::new(changes.map(move |changes| {
+            Ok(Changes { rows: without_retractions(changes?, &all)?, retractions: None })
+        }))
     }
 
-    /// Each key once: from files that need no merge, or else from the `paimon` crate's merge.
+    /// No key twice: from files that need no merge, or else from the `paimon` crate's merge.
     fn without_own_merge(&self) -> Result<ChangeStream> {
-        let files = self.split.data_files();
-        let are_final =
-            self.split.raw_convertible() && files.iter().all(|file| file.delete_row_count == Some(0));
-        if are_final || self.table.key.is_empty() {
-            let files: Vec<_> = (0..files.len()).map(|index| self.file(index)).collect();
-            return Ok(Box::new(files.into_iter().flatten()));
-        }
-        self.table.read_merged(&self.context, &self.split, self.selection.read.clone())
+        Ok(match (&self.part, split_to_merge(&self.table, &self.part)) {
+            (_, Some(split)) => self.table.read_merged(&self.context, split, self.selection.read.clone())?,
+            (Part::Slice(slice), _) => self.read(DataFile::of_slice(slice.clone())),
+            (Part::Split(split), _) => {
+                let files =
+                    (0..split.data_files().len()).map(|index| self.read(DataFile::of_split(split, index)));
+                Box::new(files.collect::<Vec<_>>().into_iter().flatten())
+            }
+        })
     }
 
     fn marked(&self) -> Result<MarkedStream> {
@@ -81,18 +94,18 @@ impl SplitScan {
 
     /// The files newest first, if they need a merge and ours can do it.
     fn sorted_runs(&self, layout: &KeyLayout) -> Result<Option<Vec<Run>>> {
-        if self.split.raw_convertible() || !self.table.has_sorted_runs() {
+        let Some(split) = split_to_merge(&self.table, &self.part).filter(|_| self.table.has_sorted_runs())
+        else {
             return Ok(None);
-        }
-        let files = self.split.data_files();
+        };
+        let files = split.data_files();
         let min_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.min_key[..]))?)?;
         let max_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.max_key[..]))?)?;
         let sequences: Vec<_> =
             files.iter().map(|file| file.min_sequence_number..=file.max_sequence_number).collect();
-        let run = |index: usize| Run {
-            name: format!("the lake file {}", self.split.data_file_path(&files[index])),
-            lower_bound: min_keys.row(index),
-            changes: self.file(index),
+        let run = |index: usize| {
+            let file = DataFile::of_split(split, index);
+            Run { name: file.name(), lower_bound: min_keys.row(index), changes: self.read(file) }
         };
         Ok(rank_newest_first(&sequences, &min_keys, &max_keys)
             .map(|order| order.into_iter().map(run).collect()))
@@ -100,57 +113,48 @@ impl SplitScan {
 
     /// Keys of different columns or types would match nothing, and every changed row would come twice.
     fn check_tail(&self, tail: &PendingTail, key: &[String]) -> Result<()> {
-        let fields = |selection: &Selection| -> Vec<Field> {
-            selection
-                .key
-                .iter()
-                .map(|&column| selection.read.field(column).clone().with_nullable(false))
-                .collect()
+        let fields = |selection: &Selection, columns: &[usize]| -> Vec<Field> {
+            columns.iter().map(|&column| selection.read.field(column).clone().with_nullable(true)).collect()
         };
-        let describe = |fields: Vec<Field>| {
+        let describe = |fields: &[Field]| {
             fields
                 .iter()
                 .map(|field| format!("{} {}", field.name(), field.data_type()))
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let (lake, fluss) = (fields(&self.selection), fields(&tail.selection));
-        if lake != fluss {
-            bail!(
-                Stale,
-                "the lake's key is ({}), but the Fluss table's is ({})",
-                describe(lake),
-                describe(fluss)
-            );
+        let (lake, fluss) = (&self.selection, &tail.selection);
+        for (what, lake, fluss) in [
+            ("key is", fields(lake, &lake.key), fields(fluss, &fluss.key)),
+            ("columns are", fields(lake, &lake.output), fields(fluss, &fluss.output)),
+        ] {
+            if lake != fluss {
+                bail!(
+                    Stale,
+                    "the lake's {what} ({}), but the Fluss table's {what} ({})",
+                    describe(&lake),
+                    describe(&fluss)
+                );
+            }
         }
         if key.len() != tail.table.key.len() || !tail.table.key.iter().all(|name| key.contains(name)) {
             bail!(
                 InvalidInput,
                 "`fluss.union.pk_names` is ({}), but the key is ({})",
                 key.join(", "),
-                describe(fluss)
+                tail.table.key.join(", ")
             );
         }
-        if self.split.bucket() != tail.bucket().id {
-            bail!(
-                InvalidInput,
-                "the split is of bucket {}, but `fluss.union.tail` names {}",
-                self.split.bucket(),
-                tail.bucket()
-            );
+        match &self.part {
+            Part::Split(split) if split.bucket() != tail.bucket().id => {
+                bail!(
+                    InvalidInput,
+                    "the split is of bucket {}, but `fluss.union.tail` names {}",
+                    split.bucket(),
+                    tail.bucket()
+                )
+            }
+            _ => Ok(()),
         }
-        Ok(())
-    }
-
-    fn suppressed(self, tail: PendingTail) -> Result<RowStream> {
-        let batches = self.marked()?;
-        Ok(deferred(move || {
-            let held = tail.replay()?;
-            Ok(batches.map(move |batch| {
-                let mut batch = batch?;
-                self.context.counters.add(Counter::SuppressedRows, held.tail.suppress(&mut batch));
-                batch.finish(&self.selection.output)
-            }))
-        }))
     }
 }

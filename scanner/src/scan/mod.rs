@@ -1,6 +1,7 @@
 //! The scanner: picks a reader for each range, and joins sources to the merge.
 
 mod adbc;
+mod full;
 mod lake;
 mod log;
 mod shared_tails;
@@ -150,6 +151,9 @@ fn open_reader(context: &Context, range: &Range) -> Result<Reader> {
     let columns = range.columns.as_deref();
     let (counter, reader) = match &range.kind {
         RangeKind::Log { table, span } => (Counter::LogRanges, log::open(context, table, *span, columns)),
+        RangeKind::PkFull { snapshot_id, log } => {
+            (Counter::FullRanges, full::open(context, log, *snapshot_id, columns))
+        }
         RangeKind::PkTail(tail) => (Counter::TailRanges, tail::open(context, tail, columns)),
         RangeKind::Adbc(range) => (Counter::AdbcRanges, adbc::open(context, range, columns)),
         RangeKind::Lake(split) => (Counter::LakeRanges, lake::open(context, split, None, columns)),

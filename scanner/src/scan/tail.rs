@@ -1,13 +1,13 @@
-//! `PK_TAIL`, and the replay that it shares with `LAKE_SUPPRESS`.
+//! `PK_TAIL`, and the replay that it shares with `LAKE_SUPPRESS` and `PK_FULL`.
 
 use std::sync::Arc;
 
 use super::Reader;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
-use crate::columns::{Selection, deferred};
+use crate::columns::{RowStream, Selection, deferred};
 use crate::error::{Result, bail};
 use crate::host::{Context, Counter};
-use crate::merge::{KeyLayout, Replay};
+use crate::merge::{KeyLayout, Marked, Replay};
 use crate::range::{Bucket, TailRef};
 use crate::source::fluss::{LogReader, Table};
 
@@ -22,11 +22,7 @@ pub(super) struct PendingTail {
 pub(super) fn open(context: &Context, range: &TailRef, columns: Option<&[String]>) -> Result<Reader> {
     let pending = PendingTail::new(context, range, columns)?;
     let schema = pending.selection.output_schema()?;
-    let rows = deferred(move || {
-        let held = pending.replay()?;
-        Ok((0..held.tail.rows().len())
-            .map(move |batch| Ok(held.tail.rows()[batch].project(&pending.selection.output)?)))
-    });
+    let rows = deferred(move || Ok(pending.rows(pending.replay()?)));
     Ok(Reader { schema, rows })
 }
 
@@ -42,6 +38,31 @@ impl PendingTail {
 
     pub(super) fn bucket(&self) -> Bucket {
         self.range.span.bucket
+    }
+
+    pub(super) fn start_at(&mut self, offset: i64) {
+        self.range.span.start = offset;
+    }
+
+    /// The requested columns of the rows that the tail leaves alive.
+    pub(super) fn rows(&self, held: Arc<HeldTail>) -> RowStream {
+        let output = self.selection.output.clone();
+        Box::new((0..held.tail.rows().len()).map(move |batch| Ok(held.tail.rows()[batch].project(&output)?)))
+    }
+
+    /// The columns `output` of the rows of `below` whose keys the tail does not touch.
+    pub(super) fn suppress(
+        &self,
+        held: Arc<HeldTail>,
+        below: impl Iterator<Item = Result<Marked>> + Send + 'static,
+        output: Vec<usize>,
+    ) -> RowStream {
+        let counters = self.context.counters.clone();
+        Box::new(below.map(move |batch| {
+            let mut batch = batch?;
+            counters.add(Counter::SuppressedRows, held.tail.suppress(&mut batch));
+            batch.finish(&output)
+        }))
     }
 
     /// The host's replay of this tail, made now if there is none.

@@ -1,20 +1,30 @@
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
 import org.apache.fluss.client.Connection;
 import org.apache.fluss.client.ConnectionFactory;
 import org.apache.fluss.client.FlussConnection;
 import org.apache.fluss.client.admin.Admin;
 import org.apache.fluss.client.table.Table;
+import org.apache.fluss.client.table.getter.PartitionGetter;
 import org.apache.fluss.client.table.writer.AppendWriter;
 import org.apache.fluss.client.table.writer.UpsertWriter;
 import org.apache.fluss.config.Configuration;
+import org.apache.fluss.metadata.AggFunctions;
 import org.apache.fluss.metadata.DatabaseDescriptor;
 import org.apache.fluss.metadata.PartitionSpec;
+import org.apache.fluss.metadata.PhysicalTablePath;
+import org.apache.fluss.metadata.ResolvedPartitionSpec;
 import org.apache.fluss.metadata.Schema;
 import org.apache.fluss.metadata.TableBucket;
 import org.apache.fluss.metadata.TableChange;
 import org.apache.fluss.metadata.TableDescriptor;
+import org.apache.fluss.metadata.TableInfo;
 import org.apache.fluss.metadata.TablePath;
 import org.apache.fluss.row.GenericRow;
 import org.apache.fluss.security.acl.AccessControlEntry;
@@ -29,6 +39,10 @@ import org.apache.fluss.types.RowType;
 
 /** Creates, writes and tiers tables with Fluss's Java client. */
 public final class Client {
+    private static final Duration LEADER_WAIT = Duration.ofSeconds(15);
+    /** After a column's type, for the aggregation engine. */
+    private static final String SUMMED = " SUM";
+
     private Configuration conf;
     Connection connection;
     Admin admin;
@@ -49,12 +63,24 @@ public final class Client {
                 .action("grant", this::grant)
                 .action("write", this::write)
                 .action("tier", request -> tiering.tier(connection, path(request), request.get("readable").asBoolean()))
-                .query("lake_levels", request -> tiering.levels(path(request)))
+                .query("lake_splits", request -> Lakes.splits(tiering.folder(path(request))))
+                .action("evolve_lake", request -> Lakes.renameAndWiden(
+                        tiering.folder(path(request)),
+                        request.get("rename").asText(),
+                        request.get("to").asText(),
+                        request.get("widen").asText()))
+                .query("snapshot_rows", request -> Snapshots.rows(admin, info(request)))
+                .query("snapshot_with_ttl_tags", request -> Snapshots.withTtlTags(admin, info(request)))
+                .query("batch_with_statistics", request -> Batches.withStatistics(admin, info(request), request))
                 .query("leader", this::leader);
     }
 
     static TablePath path(JsonNode request) {
         return TablePath.of(request.get("database").asText(), request.get("table").asText());
+    }
+
+    private TableInfo info(JsonNode request) throws Exception {
+        return admin.getTableInfo(path(request)).get();
     }
 
     private static PartitionSpec spec(JsonNode request) {
@@ -89,15 +115,20 @@ public final class Client {
 
     private void create(JsonNode request) throws Exception {
         Schema.Builder schema = Schema.newBuilder();
-        Commands.stringMap(request.get("columns"))
-                .forEach((name, type) -> schema.column(name, DataTypeParser.parse(type)));
+        Commands.stringMap(request.get("columns")).forEach((name, type) -> {
+            if (type.endsWith(SUMMED)) {
+                schema.column(name, DataTypeParser.parse(type.replace(SUMMED, "")), AggFunctions.SUM());
+            } else {
+                schema.column(name, DataTypeParser.parse(type));
+            }
+        });
         if (!request.get("key").isEmpty()) {
             schema.primaryKey(Commands.strings(request.get("key")));
         }
         TableDescriptor.Builder builder = TableDescriptor.builder()
                 .schema(schema.build())
                 .partitionedBy(Commands.strings(request.get("partitioned_by")))
-                .distributedBy(request.get("buckets").asInt());
+                .distributedBy(request.get("buckets").asInt(), Commands.strings(request.get("bucket_key")));
         Commands.stringMap(request.get("properties")).forEach((key, value) -> {
             if (key.startsWith("table.")) {
                 builder.property(key, value);
@@ -107,9 +138,45 @@ public final class Client {
         });
         TablePath path = path(request);
         admin.createDatabase(path.getDatabaseName(), DatabaseDescriptor.EMPTY, true).get();
-        admin.createTable(path, builder.build(), false).get();
+        TableDescriptor descriptor = builder.build();
+        admin.createTable(path, descriptor, false).get();
+        while (!descriptor.isPartitioned() && !getsLeaders(path, null)) {
+            drop(path);
+            admin.createTable(path, descriptor, false).get();
+        }
         if (!request.get("system_columns").asBoolean()) {
             tiering.recreateWithoutSystemColumns(admin.getTableInfo(path).get());
+        }
+    }
+
+    /** A 0.9.1 server now and then never starts a new bucket, and a write to it would wait for ever. */
+    private boolean getsLeaders(TablePath path, String partition) throws Exception {
+        int buckets = admin.getTableInfo(path).get().getNumBuckets();
+        for (long began = System.nanoTime(); System.nanoTime() - began < LEADER_WAIT.toNanos(); Thread.sleep(5)) {
+            try {
+                Tiering.latestOffsets(admin, path, partition, buckets);
+                return true;
+            } catch (ExecutionException | RuntimeException notYet) {
+                ((FlussConnection) connection).getMetadataUpdater().updatePhysicalTableMetadata(
+                        Set.of(PhysicalTablePath.of(path, partition)));
+            }
+        }
+        return false;
+    }
+
+    private void createPartitions(TableInfo info, List<GenericRow> rows) throws Exception {
+        TablePath path = info.getTablePath();
+        PartitionGetter names = new PartitionGetter(info.getRowType(), info.getPartitionKeys());
+        Set<String> absent = rows.stream().map(names::getPartition).collect(Collectors.toCollection(LinkedHashSet::new));
+        admin.listPartitionInfos(path).get().forEach(partition -> absent.remove(partition.getPartitionName()));
+        for (String name : absent) {
+            PartitionSpec spec = ResolvedPartitionSpec.fromPartitionName(info.getPartitionKeys(), name).toPartitionSpec();
+            admin.createPartition(path, spec, false).get();
+            while (!getsLeaders(path, name)) {
+                admin.dropPartition(path, spec, false).get();
+                admin.createPartition(path, spec, false).get();
+                reconnect();
+            }
         }
     }
 
@@ -138,16 +205,25 @@ public final class Client {
         admin.createAcls(List.of(new AclBinding(Resource.table(path(request)), entry))).all().get();
     }
 
-    /** Applies pairs of "append", "upsert" or "delete" and a row, in order. */
+    /** Applies pairs of "append", "upsert" or "delete" and a row, in order, to all columns or "only" some. */
     private void write(JsonNode request) throws Exception {
+        TableInfo info = info(request);
+        RowType type = info.getRowType();
+        List<GenericRow> rows = new ArrayList<>();
+        request.get("changes").forEach(change -> rows.add(Values.row(change.get(1), type)));
+        if (info.isPartitioned()) {
+            createPartitions(info, rows);
+        }
         Table table = connection.getTable(path(request));
-        RowType type = table.getTableInfo().getRowType();
-        boolean keyed = table.getTableInfo().hasPrimaryKey();
-        UpsertWriter upserts = keyed ? table.newUpsert().createWriter() : null;
+        boolean keyed = info.hasPrimaryKey();
+        int[] targets = request.has("only")
+                ? Commands.strings(request.get("only")).stream().mapToInt(type::getFieldIndex).toArray()
+                : null;
+        UpsertWriter upserts = keyed ? table.newUpsert().partialUpdate(targets).createWriter() : null;
         AppendWriter appends = keyed ? null : table.newAppend().createWriter();
         List<CompletableFuture<?>> writes = new ArrayList<>();
         for (JsonNode change : request.get("changes")) {
-            GenericRow row = Values.row(change.get(1), type);
+            GenericRow row = rows.get(writes.size());
             writes.add(switch (change.get(0).asText()) {
                 case "append" -> appends.append(row);
                 case "upsert" -> upserts.upsert(row);

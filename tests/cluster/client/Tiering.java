@@ -39,9 +39,6 @@ import org.apache.fluss.rpc.messages.PrepareLakeTableSnapshotRequest;
 import org.apache.fluss.rpc.metrics.ClientMetricGroup;
 import org.apache.fluss.security.acl.FlussPrincipal;
 import org.apache.fluss.utils.FileUtils;
-import org.apache.paimon.fs.local.LocalFileIO;
-import org.apache.paimon.io.DataFileMeta;
-import org.apache.paimon.table.FileStoreTableFactory;
 
 /** Tiers a table on request, with Fluss's own Paimon writer and without Flink. */
 final class Tiering {
@@ -74,7 +71,7 @@ final class Tiering {
                 .createLakeStorage(Configuration.fromMap(Map.of("metastore", "filesystem", "warehouse", warehouse)));
     }
 
-    private Path folder(TablePath path) {
+    Path folder(TablePath path) {
         return Path.of(warehouse, path.getDatabaseName() + ".db", path.getTableName());
     }
 
@@ -90,15 +87,6 @@ final class Tiering {
             catalog.createTable(
                     info.getTablePath(), descriptor, new CatalogContext(true, FlussPrincipal.ANONYMOUS, null, descriptor));
         }
-    }
-
-    /** The level of each data file that Paimon's own reader would read. */
-    List<Integer> levels(TablePath path) {
-        var table = FileStoreTableFactory.create(LocalFileIO.create(), new org.apache.paimon.fs.Path(folder(path).toString()));
-        return table.newSnapshotReader().read().dataSplits().stream()
-                .flatMap(split -> split.dataFiles().stream())
-                .map(DataFileMeta::level)
-                .toList();
     }
 
     /**
@@ -131,22 +119,16 @@ final class Tiering {
             partitions.put(null, null);
         }
 
-        List<Integer> buckets = IntStream.range(0, info.getNumBuckets()).boxed().toList();
         List<R> results = new ArrayList<>();
         Map<TableBucket, Long> ends = new HashMap<>();
         for (Map.Entry<Long, String> partition : partitions.entrySet()) {
             String name = partition.getValue();
-            OffsetSpec latest = new OffsetSpec.LatestSpec();
-            Map<Integer, Long> stops = (name == null
-                            ? admin.listOffsets(path, buckets, latest)
-                            : admin.listOffsets(path, name, buckets, latest))
-                    .all()
-                    .get();
-            for (int id : buckets) {
+            Map<Integer, Long> stops = latestOffsets(admin, path, name, info.getNumBuckets());
+            for (int id : stops.keySet()) {
                 TableBucket bucket = new TableBucket(info.getTableId(), partition.getKey(), id);
                 long start = tiered.getOrDefault(bucket, 0L);
                 if (start < stops.get(id)) {
-                    WriterContext context = new WriterContext(path, bucket, name, info, buckets.size());
+                    WriterContext context = new WriterContext(path, bucket, name, info, stops.size());
                     try (LakeWriter<R> writer = factory.createLakeWriter(context);
                             LogScanner scanner = table.newScan().createLogScanner()) {
                         // The writer refuses to complete with no records, so empty batches wait for a later round.
@@ -209,6 +191,16 @@ final class Tiering {
         if (reply.hasErrorCode()) {
             throw new IllegalStateException(reply.getErrorMessage());
         }
+    }
+
+    /** By bucket. {@code partition} is null if the table has none. */
+    static Map<Integer, Long> latestOffsets(Admin admin, TablePath path, String partition, int count) throws Exception {
+        List<Integer> buckets = IntStream.range(0, count).boxed().toList();
+        OffsetSpec latest = new OffsetSpec.LatestSpec();
+        var offsets = partition == null
+                ? admin.listOffsets(path, buckets, latest)
+                : admin.listOffsets(path, partition, buckets, latest);
+        return offsets.all().get();
     }
 
     interface RecordSink {

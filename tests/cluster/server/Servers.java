@@ -4,8 +4,14 @@ import java.util.HashMap;
 import java.util.Map;
 import org.apache.fluss.cluster.Endpoint;
 import org.apache.fluss.config.Configuration;
+import org.apache.fluss.metadata.TableBucket;
+import org.apache.fluss.metadata.TablePath;
 import org.apache.fluss.server.coordinator.CoordinatorServer;
+import org.apache.fluss.server.replica.Replica;
 import org.apache.fluss.server.tablet.TabletServer;
+import org.apache.fluss.server.zk.ZooKeeperClient;
+import org.apache.fluss.server.zk.ZooKeeperUtils;
+import org.apache.fluss.server.zk.data.BucketSnapshot;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.fluss.shaded.zookeeper3.org.apache.zookeeper.server.ServerCnxnFactory;
 import org.apache.fluss.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServer;
@@ -15,6 +21,7 @@ public final class Servers {
     private final Map<String, String> settings = new HashMap<>();
     private final Map<Integer, TabletServer> tablets = new HashMap<>();
     private Path home;
+    private ZooKeeperClient metadata;
 
     public static void main(String[] args) throws Exception {
         Servers servers = new Servers();
@@ -22,6 +29,7 @@ public final class Servers {
                 .query("start", servers::start)
                 .action("start_tablet", request -> servers.startTablet(request.get("id").asInt()))
                 .action("stop_tablet", request -> servers.tablets.remove(request.get("id").asInt()).close())
+                .action("snapshot", request -> servers.snapshot(request.get("database").asText(), request.get("table").asText()))
                 .serve();
     }
 
@@ -35,12 +43,35 @@ public final class Servers {
         settings.putAll(Commands.stringMap(request.get("settings")));
         CoordinatorServer coordinator = new CoordinatorServer(Configuration.fromMap(settings));
         coordinator.start();
+        metadata = ZooKeeperUtils.startZookeeperClient(Configuration.fromMap(settings), Throwable::printStackTrace);
 
         Map<String, String> addresses = new HashMap<>();
         for (Endpoint endpoint : coordinator.getRpcServer().getBindEndpoints()) {
             addresses.put(endpoint.getListenerName(), endpoint.getHost() + ":" + endpoint.getPort());
         }
         return addresses;
+    }
+
+    /** Takes a KV snapshot of each bucket of a table that has changed, and waits until all are stored. */
+    private void snapshot(String database, String table) throws Exception {
+        for (TabletServer server : tablets.values()) {
+            for (Replica replica : server.getReplicaManager().onlineReplicas().toList()) {
+                if (replica.isLeader() && replica.getTablePath().equals(TablePath.of(database, table))) {
+                    long end = replica.getLogHighWatermark();
+                    // A trigger is ignored while an earlier snapshot is still being finished.
+                    for (int polls = 0; snapshotOffset(replica.getTableBucket()) < end; polls++) {
+                        if (polls % 500 == 0) {
+                            replica.getKvSnapshotManager().triggerSnapshot();
+                        }
+                        Thread.sleep(20);
+                    }
+                }
+            }
+        }
+    }
+
+    private long snapshotOffset(TableBucket bucket) throws Exception {
+        return metadata.getTableBucketLatestSnapshot(bucket).map(BucketSnapshot::getLogOffset).orElse(0L);
     }
 
     private void startTablet(int id) throws Exception {

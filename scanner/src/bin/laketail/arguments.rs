@@ -29,6 +29,8 @@ pub enum Command {
     },
     /// Print a statement's ranges, one JSON object a line, without secrets
     Plan(Statement),
+    /// Say what a statement will read, and why
+    Explain(Statement),
     /// Read ranges and write their rows
     Scan {
         /// One JSON object of strings a line [default: standard input]

@@ -42,6 +42,9 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
             }
             Ok(out.flush()?)
         }
+        Command::Explain(Statement { uri, sql }) => {
+            Ok(write!(destination::Stream::stdout()?, "{}", laketail::explain(&host, &uri, &sql, &options)?)?)
+        }
         Command::Query { statement, output } => Job::of_plan(plan(&statement)?).run(&host, &options, &output),
         Command::Driver(DriverCommand::Check { path }) => check_driver(&host, path, options),
         Command::Scan { file, output } => {

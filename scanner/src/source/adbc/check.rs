@@ -1,7 +1,7 @@
 //! Loads a driver as a range would, and says what it is.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use adbc_core::constants::{ADBC_INFO_DRIVER_NAME, ADBC_INFO_DRIVER_VERSION};
 use arrow::array::AsArray;
@@ -59,7 +59,7 @@ fn identity(driver: &'static Driver, options: &DatabaseOptions) -> Result<(Strin
     let connection = Arc::new(Database::open(driver, options)?).connect()?;
     let mut stream = Stream::new(connection.info(&codes)?)?;
     let mut texts = codes.map(|_| "unknown".to_owned());
-    while let Some(batch) = stream.next()? {
+    while let Some(batch) = stream.next(&Weak::new())? {
         let columns = || {
             Some((
                 batch.columns().first()?.as_primitive_opt::<UInt32Type>()?,

@@ -3,6 +3,7 @@
 mod calls;
 mod check;
 mod databases;
+mod handoff;
 mod image;
 mod reader;
 mod registry;

@@ -1,15 +1,16 @@
 //! An ADBC range as Arrow. A driver thread does the calls, and the caller waits for it with a deadline.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
 
 use super::calls::{Connection, Statement};
 use super::databases::Databases;
+use super::handoff::{Handoff, Message};
 use super::secrets::redact;
 use super::stream::Stream;
 use super::{registry, threads};
@@ -17,17 +18,9 @@ use crate::error::{ErrorKind, Result, bail, error};
 use crate::host::Context;
 use crate::range::{AdbcRange, AdbcRequest};
 
-const BATCHES_AHEAD: usize = 2;
 /// A cancel that comes just before the call that it is meant for is lost, so it is repeated.
 const CANCEL_EVERY: Duration = Duration::from_millis(50);
 const CANCEL_ATTEMPTS: usize = 100;
-
-enum Message {
-    Schema(SchemaRef),
-    Batch(RecordBatch),
-    /// Always sent, so that a thread that died cannot pass for a shorter result.
-    End,
-}
 
 /// What a read is doing, for whoever cancels it.
 struct Running {
@@ -39,19 +32,19 @@ struct Running {
 pub(crate) struct AdbcReader {
     context: Context,
     range: Arc<AdbcRange>,
-    messages: mpsc::Receiver<Result<Message>>,
+    handoff: Arc<Handoff>,
     running: Arc<Mutex<Weak<Running>>>,
     has_stalled: bool,
 }
 
 impl AdbcReader {
     pub(crate) fn open(context: &Context, range: &AdbcRange) -> Result<(SchemaRef, Self)> {
-        let (sender, messages) = mpsc::channel(BATCHES_AHEAD);
+        let handoff = Arc::<Handoff>::default();
         let (range, running) = (Arc::new(range.clone()), Arc::<Mutex<Weak<Running>>>::default());
         let mut reader = Self {
             context: context.clone(),
             range: range.clone(),
-            messages,
+            handoff: handoff.clone(),
             running: running.clone(),
             has_stalled: false,
         };
@@ -59,20 +52,21 @@ impl AdbcReader {
         // Not the host itself: a stuck driver must not keep it, and its log callback, alive.
         let (settings, runtime) = (context.host.settings().clone(), context.host.runtime().clone());
         let (databases, counters) = (context.host.shared::<Databases>(), context.counters.clone());
-        threads::start(move || {
-            let send = |message| {
-                sender.blocking_send(Ok(message)).map_err(|_| error!(Cancelled, "the range was closed"))
-            };
-            let outcome = registry::load(&range.driver, &settings, &counters).and_then(|loaded| {
-                let connection = databases.connect(loaded.driver, &range.options, &runtime, &counters);
-                let read = connection.and_then(|connection| {
+        let read = move |handoff: &Arc<Handoff>| {
+            let driver = registry::load(&range.driver, &settings, &counters)?.driver;
+            let read =
+                databases.connect(driver, &range.options, &runtime, &counters).and_then(|connection| {
                     let work = Arc::new(Running::new(connection, &range.request)?);
                     *running.lock() = Arc::downgrade(&work);
-                    if sender.is_closed() { Ok(()) } else { work.read(&range.request, send) }
+                    if handoff.is_closed() { Ok(()) } else { work.read(&range.request, handoff) }
                 });
-                read.map_err(|error| redact(&error, &range.options))
-            });
-            drop(sender.blocking_send(outcome.map(|()| Message::End)));
+            read.map_err(|error| redact(&error, &range.options))
+        };
+        threads::start(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| read(&handoff)));
+            handoff.finish(
+                outcome.unwrap_or_else(|_| Err(error!(Internal, "laketail panicked on the driver's data"))),
+            );
         })?;
         match reader.receive()? {
             Message::Schema(schema) => Ok((schema, reader)),
@@ -81,16 +75,7 @@ impl AdbcReader {
     }
 
     fn receive(&mut self) -> Result<Message> {
-        self.context.check_cancelled()?;
-        let message = match self.messages.try_recv() {
-            Ok(message) => Some(message),
-            Err(_) => {
-                let waited =
-                    self.context.wait("waiting for the driver", async { Ok(self.messages.recv().await) });
-                waited.inspect_err(|_| self.has_stalled = true)?
-            }
-        };
-        message.ok_or_else(|| error!(Internal, "the driver's thread panicked"))?
+        self.handoff.receive(&self.context).inspect_err(|_| self.has_stalled = true)?
     }
 }
 
@@ -110,7 +95,7 @@ impl Iterator for AdbcReader {
 impl Drop for AdbcReader {
     fn drop(&mut self) {
         // Closed first: a read that starts after the look below then sees that it is not wanted.
-        self.messages.close();
+        self.handoff.close();
         let running = self.running.lock().clone();
         if running.strong_count() > 0 {
             threads::clean_up(move || cancel(&running));
@@ -144,16 +129,16 @@ impl Running {
         Ok(Self { statement, connection })
     }
 
-    fn read(&self, request: &AdbcRequest, send: impl Fn(Message) -> Result<()>) -> Result<()> {
+    fn read(&self, request: &AdbcRequest, handoff: &Arc<Handoff>) -> Result<()> {
         let mut stream = Stream::new(match (request, &self.statement) {
             (AdbcRequest::Partition(descriptor), _) => self.connection.read_partition(descriptor)?,
             (_, statement) => {
                 statement.as_ref().ok_or_else(|| error!(Internal, "no statement"))?.execute()?
             }
         })?;
-        send(Message::Schema(stream.schema.clone()))?;
-        while let Some(batch) = stream.next()? {
-            send(Message::Batch(batch))?;
+        handoff.send(Message::Schema(stream.schema.clone()))?;
+        while let Some(batch) = stream.next(&Arc::downgrade(handoff))? {
+            handoff.send(Message::Batch(batch))?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! A driver's Arrow stream, with every batch aligned and validated.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arrow::array::{RecordBatch, make_array};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
@@ -8,7 +8,7 @@ use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow::ffi_stream::FFI_ArrowArrayStream;
 
 use super::calls::message;
-use super::threads;
+use super::handoff::Handoff;
 use crate::columns::{batch, validate};
 use crate::error::{Result, bail, error};
 
@@ -30,7 +30,8 @@ impl Stream {
         Ok(stream)
     }
 
-    pub(super) fn next(&mut self) -> Result<Option<RecordBatch>> {
+    /// Spent batches go back through `handoff`.
+    pub(super) fn next(&mut self, handoff: &Weak<Handoff>) -> Result<Option<RecordBatch>> {
         let mut array = FFI_ArrowArray::empty();
         self.call(self.raw.get_next, &mut array)?;
         if array.is_released() {
@@ -47,7 +48,10 @@ impl Stream {
         }
         // SAFETY: the stream promises arrays of its schema; what can be checked is, before any use.
         let mut rows = unsafe {
-            from_ffi_and_data_type(released_on_driver_thread(array), DataType::Struct(fields.clone()))
+            from_ffi_and_data_type(
+                released_on_driver_thread(array, handoff),
+                DataType::Struct(fields.clone()),
+            )
         }?;
         // C producers align decimals to 8 bytes, and Rust needs 16.
         rows.align_buffers();
@@ -87,18 +91,20 @@ impl Stream {
 }
 
 /// The same buffers, but whichever thread drops them last does not enter the driver.
-fn released_on_driver_thread(array: FFI_ArrowArray) -> FFI_ArrowArray {
+fn released_on_driver_thread(array: FFI_ArrowArray, handoff: &Weak<Handoff>) -> FFI_ArrowArray {
+    struct Original(FFI_ArrowArray, Weak<Handoff>);
+
     unsafe extern "C" fn release(stand_in: *mut FFI_ArrowArray) {
         // SAFETY: this is called once, on a stand-in whose private data is the box made below.
-        let array = unsafe {
+        let Original(array, handoff) = *unsafe {
             (*stand_in).release = None;
-            Box::from_raw((*stand_in).private_data.cast::<FFI_ArrowArray>())
+            Box::from_raw((*stand_in).private_data.cast::<Original>())
         };
-        threads::release_later(array);
+        Handoff::release(handoff.upgrade(), Box::new(array));
     }
     // SAFETY: the copy gets another `release` at once, so only the original ever frees the buffers.
     let mut stand_in = unsafe { std::ptr::read(&array) };
     stand_in.release = Some(release);
-    stand_in.private_data = Box::into_raw(Box::new(array)).cast();
+    stand_in.private_data = Box::into_raw(Box::new(Original(array, handoff.clone()))).cast();
     stand_in
 }

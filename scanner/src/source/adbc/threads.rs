@@ -78,7 +78,6 @@ fn work() {
             HAS_JOB.wait(&mut pool);
             continue;
         };
-        // A job that panics drops its channel, which its reader reports.
         parking_lot::MutexGuard::unlocked(&mut pool, || drop(catch_unwind(AssertUnwindSafe(job))));
         pool.unfinished -= 1;
         if pool.unfinished == 0 {

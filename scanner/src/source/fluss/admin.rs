@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use futures::future::try_join_all;
 
 use super::fault::{Fault, code};
+use super::fetch::Fetch;
 use super::proto::{GetLakeSnapshotRequest, ListOffsetsRequest, ListPartitionInfosRequest, NOT_A_FOLLOWER};
 use super::routes::Route;
 use super::table::Table;
@@ -42,7 +43,7 @@ impl Table {
             table_path: (&self.name).into(),
             include_system_partitions: Some(true),
         };
-        let mut infos = self.client.retry(|| self.client.call_any(&request)).await?.partitions_info;
+        let mut infos = self.client.ask(&request).await?.partitions_info;
         infos.sort_by_key(|info| info.partition_id);
         let partitions = infos.into_iter().map(|info| {
             let mut pairs = info.partition_spec.partition_key_values;
@@ -59,13 +60,9 @@ impl Table {
     /// The readable snapshot. With deletion vectors it can be older than the latest one.
     pub(crate) async fn lake_snapshot(&self) -> Result<Option<LakeSnapshot>> {
         let request = GetLakeSnapshotRequest { table_path: (&self.name).into(), readable: Some(true) };
-        let ask = || async {
-            match self.client.call_any(&request).await {
-                Err(fault) if fault.code() == Some(code::NO_LAKE_SNAPSHOT) => Ok(None),
-                outcome => outcome.map(Some),
-            }
+        let Some(response) = self.client.ask_unless(code::NO_LAKE_SNAPSHOT, &request).await? else {
+            return Ok(None);
         };
-        let Some(response) = self.client.retry(ask).await? else { return Ok(None) };
         self.check_id(response.table_id)?;
         let ends = response.bucket_snapshots.iter().filter_map(|entry| {
             let bucket = Bucket { partition: entry.partition_id, id: entry.bucket_id };
@@ -107,20 +104,18 @@ impl Table {
     }
 
     /// Fails unless the user may read the table. Fluss checks that only in a fetch, so this asks
-    /// for an offset that no log has and expects to be told so.
-    pub(crate) async fn check_read_permission(&self, partitions: &[Partition]) -> Result<()> {
+    /// for an offset that no log has and expects to be told so. `live` is any bucket, if there is one.
+    pub(crate) async fn check_read_permission(&self, live: Option<Bucket>) -> Result<()> {
         let ask = || async {
-            let outcome = match partitions.first() {
-                Some(partition) => {
-                    self.fetch(Bucket { partition: partition.id, id: 0 }, i64::MAX, 1, None).await
-                }
+            let outcome = match live {
+                Some(bucket) => self.fetch(Fetch::whole(bucket, i64::MAX, 1)).await,
                 None => self.fetch_from_no_partition().await,
             };
             match outcome {
                 Err(Fault::Server { code: code::OFFSET_OUT_OF_RANGE, .. }) | Ok(_) => Ok(()),
                 // The same code, in other words, comes before the check if the table is not known yet.
                 Err(Fault::Server { code: code::UNKNOWN_BUCKET, message })
-                    if partitions.is_empty() && message.contains("Unknown table or bucket") =>
+                    if live.is_none() && message.contains("Unknown table or bucket") =>
                 {
                     Ok(())
                 }
@@ -134,6 +129,6 @@ impl Table {
         let servers = self.metadata(None).await?.tablet_servers;
         let server = servers.first().ok_or_else(|| Fault::Passing("no tablet server is alive".into()))?;
         let bucket = Bucket { partition: Some(i64::MAX), id: 0 };
-        self.send_fetch(&server.address(), &self.fetch_request(bucket, self.bucket_count, 0, 1, None)).await
+        self.fetch_from(&server.address(), self.bucket_count, Fetch::whole(bucket, 0, 1)).await
     }
 }

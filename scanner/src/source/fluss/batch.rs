@@ -15,9 +15,8 @@ pub(super) struct LogBatch {
     pub(super) next_offset: i64,
     pub(super) schema_id: i32,
     pub(super) record_count: usize,
-    /// One byte for each record, unless the batch is append-only.
-    pub(super) change_types: Option<Bytes>,
-    /// The Arrow IPC message.
+    pub(super) is_append_only: bool,
+    /// The records, in the table's log format.
     pub(super) body: Bytes,
     crc: u32,
     checked: Bytes,
@@ -61,15 +60,14 @@ impl LogBatch {
             let statistics = count(&mut bytes)?;
             take(&mut bytes, statistics)?;
         }
-        let change_types =
-            if attributes & APPEND_ONLY == 0 { Some(take(&mut bytes, record_count)?) } else { None };
+        let is_append_only = attributes & APPEND_ONLY != 0;
         let next_offset = base_offset.checked_add(last_offset_delta as i64 + 1)?;
         Some(Self {
             base_offset,
             next_offset,
             schema_id,
             record_count,
-            change_types,
+            is_append_only,
             body: bytes,
             crc,
             checked,
@@ -120,8 +118,8 @@ mod tests {
             let mut records = Bytes::from([&whole[..], &whole[..whole.len() - 1]].concat());
             let batch = LogBatch::take(&mut records).unwrap().unwrap();
             assert_eq!((batch.base_offset, batch.next_offset, batch.schema_id), (100, 102, 7));
-            assert_eq!(batch.change_types.as_deref(), Some(&[1, 4][..]));
-            assert_eq!(batch.body, &b"body"[..]);
+            assert!(!batch.is_append_only);
+            assert_eq!(batch.body, &b"\x01\x04body"[..]);
             batch.verify_checksum().unwrap();
             assert!(LogBatch::take(&mut records).unwrap().is_none());
         }

@@ -12,9 +12,11 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::proto::{Request, ServerNode};
 use super::routes::Routes;
+use super::tokens::Tokens;
 use crate::error::{Error, Result, error};
-use crate::host::{Host, LogLevel, Logger};
+use crate::host::{Host, LogLevel, Logger, stalled};
 use crate::range::Cluster;
+use crate::source::storage::StorageClients;
 
 const MAX_IDLE_PER_SERVER: usize = 64;
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
@@ -22,13 +24,15 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Client {
     cluster: Cluster,
-    stall_timeout: Duration,
+    pub(super) stall_timeout: Duration,
     logger: Logger,
     idle: Mutex<HashMap<String, Vec<Connection>>>,
     /// Servers to ask for metadata, the one that last answered first.
     servers: Mutex<Vec<String>>,
     has_answered: AtomicBool,
     pub(super) routes: Routes,
+    pub(super) tokens: Tokens,
+    pub(super) storage_clients: Arc<StorageClients>,
 }
 
 #[derive(Default)]
@@ -45,10 +49,28 @@ impl Client {
             servers: Mutex::new(cluster.servers.clone()),
             has_answered: AtomicBool::new(false),
             routes: Routes::default(),
+            tokens: Tokens::default(),
+            storage_clients: host.shared(),
         };
         let clients = host.shared::<Clients>();
         let mut clients = clients.0.lock();
         clients.entry(cluster.clone()).or_insert_with(|| Arc::new(new())).clone()
+    }
+
+    /// A request that any server can answer, with retries.
+    pub(super) async fn ask<R: Request>(&self, request: &R) -> Result<R::Response> {
+        self.retry(|| self.call_any(request)).await
+    }
+
+    /// As [`ask`](Self::ask), but the error `code` means that there is no such thing.
+    pub(super) async fn ask_unless<R: Request>(&self, code: i32, request: &R) -> Result<Option<R::Response>> {
+        let ask = || async {
+            match self.call_any(request).await {
+                Err(fault) if fault.code() == Some(code) => Ok(None),
+                outcome => outcome.map(Some),
+            }
+        };
+        self.retry(ask).await
     }
 
     /// Repeats `attempt` while it fails in ways that may pass, for up to `stall_timeout`.
@@ -73,9 +95,7 @@ impl Client {
         };
         let limit = self.stall_timeout;
         let outcome = timeout(limit, attempts).await;
-        outcome.unwrap_or_else(|_| {
-            Err(error!(Unavailable, "no progress within stall_timeout ({limit:?}): {cause}"))
-        })
+        outcome.unwrap_or_else(|_| Err(error!(Unavailable, "{}: {cause}", stalled(limit))))
     }
 
     /// One call to one server. It gets half the deadline, to leave time for another server.

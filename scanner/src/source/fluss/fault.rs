@@ -18,8 +18,10 @@ pub(super) mod code {
     pub const FENCED_EPOCH: i32 = 24;
     pub const TIMED_OUT: i32 = 25;
     pub const STORAGE: i32 = 26;
+    pub const NO_TOKEN: i32 = 30;
     pub const BAD_PROJECTION: i32 = 34;
     pub const NO_PARTITION: i32 = 36;
+    pub const NO_KV_SNAPSHOT: i32 = 41;
     pub const NO_LEADER: i32 = 44;
     pub const AUTHENTICATION: i32 = 46;
     pub const AUTHORIZATION: i32 = 48;

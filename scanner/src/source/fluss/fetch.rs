@@ -1,5 +1,6 @@
-//! Moves a span of a log from its leader, a few fetches ahead of the reader.
+//! Moves a span of a log from its leader or from remote storage, a few fetches ahead of the reader.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
@@ -8,12 +9,16 @@ use tokio::task::JoinHandle;
 use super::admin::LogEnd;
 use super::batch::LogBatch;
 use super::fault::{Fault, code};
-use super::proto::{FetchBucket, FetchLogRequest, FetchTable, FetchedBucket, NOT_A_FOLLOWER};
+use super::proto::{
+    FetchBucket, FetchLogRequest, FetchTable, FetchedBucket, NOT_A_FOLLOWER, RemoteLogFetchInfo,
+};
+use super::remote::RemoteSegments;
 use super::table::Table;
 use crate::error::{Result, error};
 use crate::host::Context;
 use crate::range::{Bucket, EARLIEST, Span};
 
+const REMOTE_FIRST: i32 = 1;
 /// Enough to keep the server busy while the I/O thread waits for a core.
 const CHUNKS_AHEAD: usize = 3;
 const MIN_FETCH_BYTES: i64 = 64 << 10;
@@ -27,8 +32,8 @@ const LARGE_BATCH_BYTES: usize = 512 << 10;
 /// Whole batches with no offset missing between them.
 pub(super) struct Chunk {
     pub(super) batches: Vec<LogBatch>,
-    /// Where the chunk starts. Its first batch may start before that.
-    pub(super) start: i64,
+    /// What the chunk covers. Its first batch may start before that.
+    pub(super) offsets: Range<i64>,
     pub(super) is_projected: bool,
 }
 
@@ -47,7 +52,8 @@ impl Prefetch {
         projection: Option<Vec<i32>>,
     ) -> Self {
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-        let mut cursor = Cursor { table, rest: span, projection, last_batch_bytes: 0 };
+        let mut cursor =
+            Cursor { table, rest: span, projection, last_batch_bytes: 0, remote: RemoteSegments::default() };
         let task = context.host.runtime().spawn(async move {
             while let Ok(slot) = sender.reserve().await {
                 let outcome = cursor.next_chunk().await;
@@ -80,6 +86,12 @@ struct Cursor {
     rest: Span,
     projection: Option<Vec<i32>>,
     last_batch_bytes: usize,
+    remote: RemoteSegments,
+}
+
+enum Answer {
+    Chunk(Chunk),
+    Remote(RemoteLogFetchInfo),
 }
 
 impl Cursor {
@@ -91,108 +103,134 @@ impl Cursor {
         if self.rest.start >= stop {
             return Ok(None);
         }
-        let chunk = self.table.client.retry(|| self.attempt()).await?;
-        if let Some(last) = chunk.batches.last() {
-            self.rest.start = last.next_offset;
-            self.last_batch_bytes = last.size();
-        }
+        let chunk = match self.remote_chunk().await? {
+            Some(chunk) => chunk,
+            None => match self.table.client.retry(|| self.ask_leader()).await? {
+                Answer::Chunk(chunk) => chunk,
+                Answer::Remote(segments) => {
+                    self.remote = RemoteSegments::new(&self.table, segments);
+                    self.remote_chunk().await?.ok_or_else(|| self.gone(self.rest.start))?
+                }
+            },
+        };
+        self.rest.start = chunk.offsets.end;
+        self.last_batch_bytes = chunk.batches.last().map_or(0, LogBatch::size);
         Ok(Some(chunk))
     }
 
-    async fn attempt(&self) -> Result<Chunk, Fault> {
+    async fn remote_chunk(&mut self) -> Result<Option<Chunk>> {
+        let batches = self.remote.batches_from(self.rest.start).await?;
+        let chunk = self.chunk(batches.into_iter().map(Ok), false)?;
+        Ok(Some(chunk).filter(|chunk| !chunk.offsets.is_empty()))
+    }
+
+    async fn ask_leader(&self) -> Result<Answer, Fault> {
         let Span { bucket, start, stop } = self.rest;
         let wanted =
             (stop - start).saturating_mul(BYTES_PER_RECORD).clamp(MIN_FETCH_BYTES, MAX_FETCH_BYTES) as i32;
-        if let Some(projection) = &self.projection {
-            // The server sends nothing if a projected batch is over the size asked for, and refuses
-            // a column that an older batch lacks. Both are solved by taking the batches whole.
-            match self.table.fetch(bucket, start, wanted, Some(projection)).await {
-                Ok(fetched) if fetched.records().is_empty() => {}
-                Ok(fetched) => return self.split(fetched, true),
-                Err(fault)
-                    if matches!(fault.code(), Some(code::BAD_PROJECTION | code::OFFSET_OUT_OF_RANGE)) => {}
-                Err(fault) => return Err(fault),
+        let whole =
+            Fetch::whole(bucket, start, if self.last_batch_bytes >= LARGE_BATCH_BYTES { 1 } else { wanted });
+        // Each is tried if the one before brings nothing. A server sends nothing if a projected batch is
+        // over the size asked for, and refuses a column that an older batch lacks. It also sends nothing
+        // for an offset that the lake holds, unless told to prefer remote segments, which 1.0 can be.
+        let projected = self.projection.as_deref().map(|columns| Fetch {
+            projection: Some(columns),
+            max_bytes: wanted,
+            ..whole
+        });
+        for fetch in projected.into_iter().chain([whole, Fetch { prefers_remote: true, ..whole }]) {
+            let fetched = match self.table.fetch(fetch).await {
+                Err(fault) if fault.code() == Some(code::BAD_PROJECTION) && fetch.projection.is_some() => {
+                    continue;
+                }
+                Err(fault) if fault.code() == Some(code::OFFSET_OUT_OF_RANGE) => break,
+                fetched => fetched?,
+            };
+            let (log_end, filtered_end) = (fetched.high_watermark(), fetched.filtered_end_offset());
+            if let Some(segments) = fetched.remote_log_fetch_info {
+                return Ok(Answer::Remote(segments));
+            }
+            let mut records = fetched.records.unwrap_or_default();
+            let batches = std::iter::from_fn(|| LogBatch::take(&mut records).transpose());
+            let mut chunk = self.chunk(batches, fetch.projection.is_some())?;
+            chunk.offsets.end = chunk.offsets.end.max(filtered_end);
+            if !chunk.offsets.is_empty() {
+                return Ok(Answer::Chunk(chunk));
+            } else if !records.is_empty() {
+                return Err(Fault::malformed(format_args!("the batch at offset {start} is cut short")));
+            } else if log_end <= start {
+                // A new leader needs a moment to learn how much of its log is committed.
+                return Err(Fault::Passing(format!("the log ends at offset {log_end}, before {stop}")));
             }
         }
-        let max_bytes = if self.last_batch_bytes >= LARGE_BATCH_BYTES { 1 } else { wanted };
-        match self.table.fetch(bucket, start, max_bytes, None).await {
-            Err(fault) if fault.code() == Some(code::OFFSET_OUT_OF_RANGE) => Err(self.gone(start)),
-            fetched => self.split(fetched?, false),
-        }
+        Err(self.gone(start).into())
     }
 
-    fn split(&self, fetched: FetchedBucket, is_projected: bool) -> Result<Chunk, Fault> {
+    /// Takes batches up to the span's end, and checks that they follow on from one another.
+    fn chunk(&self, mut source: impl Iterator<Item = Result<LogBatch>>, is_projected: bool) -> Result<Chunk> {
         let Span { start, stop, .. } = self.rest;
-        if fetched.remote_log_fetch_info.is_some() {
-            let error = error!(
-                Unsupported,
-                "offset {start} is only in a remote log segment, and those are not supported"
-            );
-            return Err(error.into());
-        }
-        let log_end = fetched.high_watermark();
-        let mut records = fetched.records.unwrap_or_default();
         let (mut batches, mut next) = (Vec::new(), start);
-        while next < stop {
-            let during = |error: crate::Error| error.during(format_args!("at offset {next}"));
-            let Some(batch) = LogBatch::take(&mut records).map_err(during)? else { break };
+        while next < stop
+            && let Some(batch) = source.next()
+        {
+            let batch = batch.map_err(|error| error.during(format_args!("at offset {next}")))?;
             if batch.base_offset > next {
                 return Err(self.gone(next));
             }
             // Only the first batch may overlap what was read before. No checksum covers the offsets.
             if batch.next_offset <= next || (batch.base_offset < next && next > start) {
-                return Err(Fault::malformed(format_args!(
-                    "offsets go back from {next} to {}",
-                    batch.base_offset
-                )));
+                return Err(error!(
+                    Corrupt,
+                    "the log's offsets go back from {next} to {}", batch.base_offset
+                ));
             }
             next = batch.next_offset;
             batches.push(batch);
         }
-        match (batches.is_empty(), records.is_empty()) {
-            (false, _) => Ok(Chunk { batches, start, is_projected }),
-            (true, false) => Err(Fault::malformed(format_args!("the batch at offset {start} is cut short"))),
-            // Fluss answers with nothing for an offset that only the lake still holds.
-            (true, true) if log_end > start => Err(self.gone(start)),
-            // A new leader needs a moment to learn how much of its log is committed.
-            (true, true) => Err(Fault::Passing(format!("the log ends at offset {log_end}, before {stop}"))),
-        }
+        Ok(Chunk { batches, offsets: start..next, is_projected })
     }
 
-    fn gone(&self, offset: i64) -> Fault {
+    fn gone(&self, offset: i64) -> crate::Error {
         let bucket = self.rest.bucket;
         error!(
             Stale,
             "offset {offset} of {bucket} is not in the log; it may have expired, so plan the query again"
         )
-        .into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Fetch<'a> {
+    bucket: Bucket,
+    offset: i64,
+    max_bytes: i32,
+    projection: Option<&'a [i32]>,
+    prefers_remote: bool,
+}
+
+impl Fetch<'_> {
+    /// With every column.
+    pub(super) fn whole(bucket: Bucket, offset: i64, max_bytes: i32) -> Self {
+        Self { bucket, offset, max_bytes, projection: None, prefers_remote: false }
     }
 }
 
 impl Table {
     /// One fetch from the bucket's leader. The server answers at once, with whatever it has.
-    pub(super) async fn fetch(
-        &self,
-        bucket: Bucket,
-        offset: i64,
-        max_bytes: i32,
-        projection: Option<&[i32]>,
-    ) -> Result<FetchedBucket, Fault> {
-        self.on_route(bucket.partition, |route| async move {
-            let request = self.fetch_request(bucket, route.bucket_count, offset, max_bytes, projection);
-            self.send_fetch(route.leader(bucket.id)?, &request).await
+    pub(super) async fn fetch(&self, fetch: Fetch<'_>) -> Result<FetchedBucket, Fault> {
+        self.on_route(fetch.bucket.partition, |route| async move {
+            self.fetch_from(route.leader(fetch.bucket.id)?, route.bucket_count, fetch).await
         })
         .await
     }
 
-    pub(super) fn fetch_request(
+    pub(super) async fn fetch_from(
         &self,
-        bucket: Bucket,
+        server: &str,
         bucket_count: i32,
-        offset: i64,
-        max_bytes: i32,
-        projection: Option<&[i32]>,
-    ) -> FetchLogRequest {
+        fetch: Fetch<'_>,
+    ) -> Result<FetchedBucket, Fault> {
+        let Fetch { bucket, offset, max_bytes, projection, prefers_remote } = fetch;
         let bucket = FetchBucket {
             partition_id: bucket.partition,
             bucket_id: bucket.id,
@@ -206,15 +244,14 @@ impl Table {
             projected_fields: projection.unwrap_or_default().to_vec(),
             buckets_req: vec![bucket],
         };
-        FetchLogRequest { follower_server_id: NOT_A_FOLLOWER, max_bytes, tables_req: vec![table] }
-    }
-
-    pub(super) async fn send_fetch(
-        &self,
-        server: &str,
-        request: &FetchLogRequest,
-    ) -> Result<FetchedBucket, Fault> {
-        let tables = self.client.call(server, request).await?.tables_resp;
+        let read_preference = prefers_remote.then_some(REMOTE_FIRST);
+        let request = FetchLogRequest {
+            follower_server_id: NOT_A_FOLLOWER,
+            max_bytes,
+            tables_req: vec![table],
+            read_preference,
+        };
+        let tables = self.client.call(server, &request).await?.tables_resp;
         let fetched = tables.into_iter().flat_map(|table| table.buckets_resp).next();
         let fetched = fetched.ok_or_else(|| Fault::malformed("a fetch was answered without its bucket"))?;
         Fault::check(fetched.error_code, fetched.error_message.as_deref())?;

@@ -29,8 +29,12 @@ calls! {
     1012: MetadataRequest => MetadataResponse,
     1015: FetchLogRequest => FetchLogResponse,
     1021: ListOffsetsRequest => ListOffsetsResponse,
+    1023: GetLatestKvSnapshotsRequest => GetLatestKvSnapshotsResponse,
+    1024: GetKvSnapshotMetadataRequest => GetKvSnapshotMetadataResponse,
+    1025: GetFileSystemSecurityTokenRequest => GetFileSystemSecurityTokenResponse,
     1032: GetLakeSnapshotRequest => GetLakeSnapshotResponse,
     1038: AuthenticateRequest => AuthenticateResponse,
+    1056: AcquireKvSnapshotLeaseRequest => AcquireKvSnapshotLeaseResponse,
 }
 
 #[derive(Message)]
@@ -207,6 +211,8 @@ pub(super) struct FetchLogRequest {
     pub max_bytes: i32,
     #[prost(message, repeated, tag = "3")]
     pub tables_req: Vec<FetchTable>,
+    #[prost(int32, optional, tag = "6")]
+    pub read_preference: Option<i32>,
 }
 
 #[derive(Message)]
@@ -259,10 +265,9 @@ pub(super) struct FetchedBucket {
     pub remote_log_fetch_info: Option<RemoteLogFetchInfo>,
     #[prost(bytes = "bytes", optional, tag = "8")]
     pub records: Option<Bytes>,
+    #[prost(int64, optional, tag = "9")]
+    pub filtered_end_offset: Option<i64>,
 }
-
-#[derive(Message)]
-pub(super) struct RemoteLogFetchInfo {}
 
 #[derive(Message)]
 pub(super) struct ListOffsetsRequest {
@@ -324,4 +329,129 @@ pub(super) struct LakeBucket {
     pub bucket_id: i32,
     #[prost(int64, optional, tag = "3")]
     pub log_offset: Option<i64>,
+}
+
+#[derive(Message)]
+pub(super) struct RemoteLogFetchInfo {
+    #[prost(string, required, tag = "1")]
+    pub remote_log_tablet_dir: String,
+    #[prost(message, repeated, tag = "3")]
+    pub remote_log_segments: Vec<RemoteLogSegment>,
+    #[prost(int32, optional, tag = "4")]
+    pub first_start_pos: Option<i32>,
+}
+
+#[derive(Message)]
+pub(super) struct RemoteLogSegment {
+    #[prost(string, required, tag = "1")]
+    pub id: String,
+    #[prost(int64, required, tag = "2")]
+    pub start_offset: i64,
+    #[prost(int64, required, tag = "3")]
+    pub end_offset: i64,
+    #[prost(int32, required, tag = "4")]
+    pub size_in_bytes: i32,
+}
+
+#[derive(Message)]
+pub(super) struct GetLatestKvSnapshotsRequest {
+    #[prost(message, required, tag = "1")]
+    pub table_path: TablePath,
+    #[prost(string, optional, tag = "2")]
+    pub partition_name: Option<String>,
+}
+
+#[derive(Message)]
+pub(super) struct GetLatestKvSnapshotsResponse {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(int64, optional, tag = "2")]
+    pub partition_id: Option<i64>,
+    #[prost(message, repeated, tag = "3")]
+    pub latest_snapshots: Vec<LatestKvSnapshot>,
+}
+
+#[derive(Message)]
+pub(super) struct LatestKvSnapshot {
+    #[prost(int32, required, tag = "1")]
+    pub bucket_id: i32,
+    #[prost(int64, optional, tag = "2")]
+    pub snapshot_id: Option<i64>,
+    #[prost(int64, optional, tag = "3")]
+    pub log_offset: Option<i64>,
+}
+
+#[derive(Message)]
+pub(super) struct GetKvSnapshotMetadataRequest {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(int64, optional, tag = "2")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, required, tag = "3")]
+    pub bucket_id: i32,
+    #[prost(int64, required, tag = "4")]
+    pub snapshot_id: i64,
+}
+
+#[derive(Message)]
+pub(super) struct GetKvSnapshotMetadataResponse {
+    #[prost(int64, required, tag = "1")]
+    pub log_offset: i64,
+    #[prost(message, repeated, tag = "2")]
+    pub snapshot_files: Vec<SnapshotFile>,
+}
+
+#[derive(Message)]
+pub(super) struct SnapshotFile {
+    #[prost(string, required, tag = "1")]
+    pub remote_path: String,
+    #[prost(string, required, tag = "2")]
+    pub local_file_name: String,
+}
+
+#[derive(Message)]
+pub(super) struct AcquireKvSnapshotLeaseRequest {
+    #[prost(string, required, tag = "1")]
+    pub lease_id: String,
+    #[prost(int64, required, tag = "2")]
+    pub lease_duration_ms: i64,
+    #[prost(message, repeated, tag = "3")]
+    pub snapshots_to_lease: Vec<LeasedTable>,
+}
+
+#[derive(Message)]
+pub(super) struct AcquireKvSnapshotLeaseResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub unavailable_snapshots: Vec<LeasedTable>,
+}
+
+#[derive(Message)]
+pub(super) struct LeasedTable {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(message, repeated, tag = "2")]
+    pub bucket_snapshots: Vec<LeasedBucket>,
+}
+
+#[derive(Message)]
+pub(super) struct LeasedBucket {
+    #[prost(int64, optional, tag = "1")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, required, tag = "2")]
+    pub bucket_id: i32,
+    #[prost(int64, required, tag = "3")]
+    pub snapshot_id: i64,
+}
+
+#[derive(Message)]
+pub(super) struct GetFileSystemSecurityTokenRequest {}
+
+#[derive(Message)]
+pub(super) struct GetFileSystemSecurityTokenResponse {
+    #[prost(bytes = "bytes", required, tag = "2")]
+    pub token: Bytes,
+    #[prost(int64, optional, tag = "3")]
+    pub expiration_time: Option<i64>,
+    #[prost(message, repeated, tag = "4")]
+    pub addition_info: Vec<KeyValue>,
 }

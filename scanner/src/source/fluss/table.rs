@@ -11,10 +11,11 @@ use serde::de::DeserializeOwned;
 
 use super::client::Client;
 use super::proto::{GetTableInfoRequest, GetTableSchemaRequest, TablePath};
+use super::rows::RowFormat;
 use super::types::{Column, SchemaJson};
 use crate::error::{Result, bail, error};
 use crate::host::Context;
-use crate::range::{Properties, TableName, TableRef};
+use crate::range::{Bucket, Properties, StorageOptions, TableName, TableRef};
 
 /// As long as Doris keeps one.
 const KEEP_DEFINITION: Duration = Duration::from_secs(10);
@@ -36,6 +37,7 @@ pub(crate) struct Table {
     pub(crate) partition_keys: Vec<String>,
     pub(crate) bucket_count: i32,
     pub(crate) properties: Properties,
+    pub(super) storage: StorageOptions,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +84,7 @@ impl Table {
     async fn load(client: Arc<Client>, planned: &TableRef) -> Result<Self> {
         let name = &planned.name;
         let request = GetTableInfoRequest { table_path: name.into() };
-        let info = client.retry(|| client.call_any(&request)).await?;
+        let info = client.ask(&request).await?;
         if planned.id.is_some_and(|id| id != info.table_id)
             || planned.created_ms.is_some_and(|ms| ms != info.created_time)
         {
@@ -122,12 +124,35 @@ impl Table {
             partition_keys: json.partition_key,
             bucket_count: json.bucket_count,
             properties: json.properties,
+            storage: planned.storage.clone(),
         })
     }
 
     /// Fails if an answer that was asked for by name is about another table of that name.
     pub(super) fn check_id(&self, answered: i64) -> Result<()> {
         if answered == self.id { Ok(()) } else { Err(replaced(&self.name, answered)) }
+    }
+
+    pub(super) fn check_partition(&self, bucket: Bucket) -> Result<()> {
+        match (bucket.partition, self.partition_keys.is_empty()) {
+            (None, false) => {
+                bail!(InvalidInput, "the table is partitioned, but the range has no `fluss.partition_id`")
+            }
+            (Some(_), true) => {
+                bail!(InvalidInput, "the range has a `fluss.partition_id`, but the table is not partitioned")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The format that the property `name` gives. `None` if it is unset or Arrow.
+    pub(super) fn row_format(&self, name: &str) -> Result<Option<RowFormat>> {
+        Ok(match self.property(name).map(str::to_ascii_uppercase).as_deref() {
+            None | Some("ARROW") => None,
+            Some("COMPACTED") => Some(RowFormat::Compacted),
+            Some("INDEXED") => Some(RowFormat::Indexed),
+            Some(other) => bail!(Unsupported, "`{name}` is {other}, which is not known"),
+        })
     }
 
     pub(crate) fn property(&self, name: &str) -> Option<&str> {
@@ -137,7 +162,7 @@ impl Table {
 
 pub(super) async fn load_columns(client: &Client, name: &TableName, schema_id: i32) -> Result<Vec<Column>> {
     let request = GetTableSchemaRequest { table_path: name.into(), schema_id: Some(schema_id) };
-    let response = client.retry(|| client.call_any(&request)).await?;
+    let response = client.ask(&request).await?;
     parse_json::<SchemaJson>(&response.schema_json)?.columns()
 }
 

@@ -1,9 +1,10 @@
-//! Fluss's schema JSON, and the Arrow types that its columns have.
+//! Fluss's schema JSON, its types, and the Arrow types that they have.
 
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use serde::Deserialize;
 
 use crate::columns::types;
+use crate::error::{Result, error};
 
 #[derive(Deserialize)]
 pub(super) struct SchemaJson {
@@ -40,75 +41,120 @@ struct FieldJson {
     field_type: TypeJson,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+#[repr(u8)]
+pub(super) enum FlussType {
+    Boolean,
+    TinyInt,
+    SmallInt,
+    Int,
+    BigInt,
+    Float,
+    Double,
+    Decimal { precision: u8, scale: i8 },
+    Char(usize),
+    String,
+    Binary(usize),
+    Bytes,
+    Date,
+    Time(TimeUnit),
+    Timestamp { unit: TimeUnit, is_zoned: bool },
+    Array(Box<Self>),
+    Map(Box<[Self; 2]>),
+    Row(Vec<(String, Self)>),
+}
+
+#[derive(Clone)]
 pub(super) struct Column {
     /// Stays the same in every schema of the table.
     pub(super) id: i32,
+    pub(super) fluss_type: FlussType,
     /// With the canonical type.
     pub(super) field: Field,
-    /// The type of the column's buffers in an Arrow log.
-    pub(super) stored: DataType,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    Canonical,
-    Stored,
 }
 
 impl SchemaJson {
-    pub(super) fn columns(&self) -> crate::Result<Vec<Column>> {
+    pub(super) fn columns(&self) -> Result<Vec<Column>> {
         let column = |(position, ColumnJson { name, id, data_type }): (i32, &ColumnJson)| {
-            let arrow = |form| {
-                data_type.arrow(form).ok_or_else(|| {
-                    crate::error::error!(
-                        Unsupported,
-                        "column `{name}` has a {} type that is not known",
-                        data_type.name
-                    )
-                })
-            };
-            Ok(Column {
-                id: id.filter(|&id| id >= 0).unwrap_or(position),
-                field: Field::new(name, arrow(Form::Canonical)?, data_type.nullable.unwrap_or(true)),
-                stored: arrow(Form::Stored)?,
-            })
+            let unknown =
+                || error!(Unsupported, "column `{name}` has a {} type that is not known", data_type.name);
+            let fluss_type = data_type.parse().ok_or_else(unknown)?;
+            let field = Field::new(name, fluss_type.canonical(), data_type.nullable.unwrap_or(true));
+            Ok(Column { id: id.filter(|&id| id >= 0).unwrap_or(position), fluss_type, field })
         };
         (0..).zip(&self.columns).map(column).collect()
     }
 }
 
 impl TypeJson {
-    fn arrow(&self, form: Form) -> Option<DataType> {
-        let precision = self.precision.map(u32::from);
-        let child = |json: &Option<Box<Self>>| json.as_ref()?.arrow(form);
+    fn parse(&self) -> Option<FlussType> {
+        use FlussType::*;
+        let unit = || Some(types::time_unit(self.precision?.into()));
+        let length = || usize::try_from(self.length?).ok().filter(|&length| length > 0);
+        let child = |json: &Option<Box<Self>>| json.as_ref()?.parse();
         Some(match self.name.as_str() {
-            "BOOLEAN" => DataType::Boolean,
-            "TINYINT" => DataType::Int8,
-            "SMALLINT" => DataType::Int16,
-            "INTEGER" => DataType::Int32,
-            "BIGINT" => DataType::Int64,
-            "FLOAT" => DataType::Float32,
-            "DOUBLE" => DataType::Float64,
-            "DECIMAL" => DataType::Decimal128(self.precision?, self.scale?),
-            "CHAR" | "STRING" => DataType::Utf8,
-            "BINARY" if form == Form::Stored => DataType::FixedSizeBinary(self.length.filter(|&n| n > 0)?),
-            "BINARY" | "BYTES" => DataType::Binary,
-            "DATE" => DataType::Date32,
-            "TIME_WITHOUT_TIME_ZONE" if form == Form::Canonical => types::TIME,
-            "TIME_WITHOUT_TIME_ZONE" => match types::time_unit(precision?) {
-                unit @ (TimeUnit::Second | TimeUnit::Millisecond) => DataType::Time32(unit),
-                unit => DataType::Time64(unit),
-            },
-            "TIMESTAMP_WITHOUT_TIME_ZONE" => types::timestamp(precision?, false),
-            "TIMESTAMP_WITH_LOCAL_TIME_ZONE" => types::timestamp(precision?, true),
-            "ARRAY" => types::list(child(&self.element_type)?),
-            "MAP" => types::map(child(&self.key_type)?, child(&self.value_type)?),
+            "BOOLEAN" => Boolean,
+            "TINYINT" => TinyInt,
+            "SMALLINT" => SmallInt,
+            "INTEGER" => Int,
+            "BIGINT" => BigInt,
+            "FLOAT" => Float,
+            "DOUBLE" => Double,
+            "DECIMAL" => Decimal { precision: self.precision?, scale: self.scale? },
+            "CHAR" => Char(length()?),
+            "STRING" => String,
+            "BINARY" => Binary(length()?),
+            "BYTES" => Bytes,
+            "DATE" => Date,
+            "TIME_WITHOUT_TIME_ZONE" => Time(unit()?),
+            "TIMESTAMP_WITHOUT_TIME_ZONE" => Timestamp { unit: unit()?, is_zoned: false },
+            "TIMESTAMP_WITH_LOCAL_TIME_ZONE" => Timestamp { unit: unit()?, is_zoned: true },
+            "ARRAY" => Array(child(&self.element_type)?.into()),
+            "MAP" => Map([child(&self.key_type)?, child(&self.value_type)?].into()),
             "ROW" => {
                 let fields = self.fields.as_ref()?.iter();
-                let fields = fields.map(|field| Some((field.name.as_str(), field.field_type.arrow(form)?)));
-                types::row(fields.collect::<Option<Vec<_>>>()?)
+                Row(fields
+                    .map(|field| Some((field.name.clone(), field.field_type.parse()?)))
+                    .collect::<Option<_>>()?)
             }
             _ => return None,
         })
+    }
+}
+
+impl FlussType {
+    pub(super) fn canonical(&self) -> DataType {
+        self.arrow(false)
+    }
+
+    /// The type of its buffers in an Arrow log.
+    pub(super) fn in_arrow_log(&self) -> DataType {
+        self.arrow(true)
+    }
+
+    fn arrow(&self, in_log: bool) -> DataType {
+        match self {
+            Self::Boolean => DataType::Boolean,
+            Self::TinyInt => DataType::Int8,
+            Self::SmallInt => DataType::Int16,
+            Self::Int => DataType::Int32,
+            Self::BigInt => DataType::Int64,
+            Self::Float => DataType::Float32,
+            Self::Double => DataType::Float64,
+            Self::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale),
+            Self::Char(_) | Self::String => DataType::Utf8,
+            Self::Binary(length) if in_log => DataType::FixedSizeBinary(*length as i32),
+            Self::Binary(_) | Self::Bytes => DataType::Binary,
+            Self::Date => DataType::Date32,
+            Self::Time(_) if !in_log => types::TIME,
+            Self::Time(unit @ (TimeUnit::Second | TimeUnit::Millisecond)) => DataType::Time32(*unit),
+            Self::Time(unit) => DataType::Time64(*unit),
+            Self::Timestamp { unit, is_zoned } => types::timestamp(*unit, *is_zoned),
+            Self::Array(element) => types::list(element.arrow(in_log)),
+            Self::Map(halves) => types::map(halves[0].arrow(in_log), halves[1].arrow(in_log)),
+            Self::Row(fields) => {
+                types::row(fields.iter().map(|(name, field)| (name.as_str(), field.arrow(in_log))))
+            }
+        }
     }
 }

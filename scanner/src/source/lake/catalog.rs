@@ -7,12 +7,14 @@ use paimon::{CatalogFactory, DataSplit, Options};
 use super::LakeTable;
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::range::{LakeOptions, TableName};
+use crate::range::{StorageOptions, TableName};
+use crate::source::storage::paimon_options;
 
 impl LakeTable {
     /// The table at its current schema.
-    pub(crate) fn find(context: &Context, options: &LakeOptions, name: &TableName) -> Result<Self> {
-        let mut options = Options::from_map(options.0.clone().into_iter().collect());
+    pub(crate) fn find(context: &Context, options: &StorageOptions, name: &TableName) -> Result<Self> {
+        let (storage, warehouse) = (options, options.0.get("warehouse").map_or("", String::as_str));
+        let mut options = Options::from_map(paimon_options(warehouse, storage)?);
         let metastore = options.get_or_default("metastore", "filesystem").to_ascii_lowercase();
         if !["filesystem", "rest"].contains(&metastore.as_str()) {
             bail!(
@@ -21,15 +23,22 @@ impl LakeTable {
             );
         }
         options.set("metastore", metastore);
-        Self::new(context.wait(format_args!("finding the lake table {name}"), async {
+        let table = context.wait(format_args!("finding the lake table {name}"), async {
             let catalog = CatalogFactory::create(options).await?;
             Ok(catalog.get_table(&Identifier::new(&name.database, &name.table)).await?)
-        })?)
+        })?;
+        Self::new(table, storage)
     }
 
-    pub(crate) fn splits(&self, context: &Context, snapshot_id: i64) -> Result<Vec<DataSplit>> {
-        context.wait(format_args!("listing snapshot {snapshot_id} of {}", self.path()), async {
-            let snapshot = self.paimon.snapshot_manager().get_snapshot(snapshot_id).await?;
+    /// Of the snapshot `id`, or else of the latest.
+    pub(crate) fn splits(&self, context: &Context, id: Option<i64>) -> Result<Vec<DataSplit>> {
+        context.wait(format_args!("listing the files of {}", self.path()), async {
+            let snapshots = self.paimon.snapshot_manager();
+            let snapshot = match id {
+                Some(id) => Some(snapshots.get_snapshot(id).await?),
+                None => snapshots.get_latest_snapshot().await?,
+            };
+            let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
             let pinned = self.paimon.copy_with_pinned_snapshot(&snapshot);
             Ok(pinned.new_read_builder().new_scan().plan().await?.into_splits())
         })

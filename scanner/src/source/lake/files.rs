@@ -1,26 +1,72 @@
-//! The rows of a split: file by file and unmerged, or merged by the `paimon` crate.
+//! The rows of a lake: file by file and unmerged, or a split merged by the `paimon` crate.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{Int8Type, SchemaRef};
+use arrow::datatypes::{DataType as ArrowType, Int8Type, SchemaRef};
 use futures::TryStreamExt;
 use paimon::DataSplit;
-use paimon::spec::{DataField, DataType, TinyIntType, VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME};
+use paimon::spec::{BinaryRow, DataField, DataFileMeta, DataType, TinyIntType};
+use paimon::spec::{VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME};
 
-use super::{LakeTable, parquet};
-use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred};
-use crate::error::{Result, error};
+use super::deletions::DeletionVector;
+use super::table::at_schema;
+use super::{LakeTable, Slice, WantedColumns, orc, parquet};
+use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, names};
+use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Counter};
+use crate::range::{Deletions, FileSlice};
 
 const UPDATE_BEFORE: i8 = 1;
 const DELETE: i8 = 3;
+
+/// A data file, or a slice of one.
+pub(crate) struct DataFile {
+    slice: FileSlice,
+    /// What the manifest says, for a file of a split.
+    meta: Option<DataFileMeta>,
+}
 
 /// Batches as they are stored, with the name there of each wanted column that they have.
 struct Stored {
     batches: RowStream,
     names: Vec<Option<String>>,
+    /// The position in the file of the next row.
+    next_row: u64,
+}
+
+impl DataFile {
+    pub(crate) fn of_slice(slice: FileSlice) -> Self {
+        Self { slice, meta: None }
+    }
+
+    pub(crate) fn of_split(split: &DataSplit, index: usize) -> Self {
+        let meta = &split.data_files()[index];
+        let deletions = split.deletion_file_for_data_file_index(index).map(|file| Deletions {
+            path: file.path().to_owned(),
+            offset: file.offset() as u64,
+            length: file.length() as u32,
+        });
+        let slice = FileSlice {
+            path: split.data_file_path(meta),
+            start: 0,
+            length: None,
+            schema_id: meta.schema_id,
+            deletions,
+        };
+        Self { slice, meta: Some(meta.clone()) }
+    }
+
+    pub(crate) fn name(&self) -> String {
+        format!("the lake file {}", self.slice.path)
+    }
+
+    fn bytes(&self) -> Range<u64> {
+        self.slice.start..self.slice.length.map_or(u64::MAX, |length| self.slice.start.saturating_add(length))
+    }
 }
 
 impl LakeTable {
@@ -32,112 +78,145 @@ impl LakeTable {
         schema: SchemaRef,
     ) -> Result<ChangeStream> {
         context.counters.add(Counter::LakeFiles, split.data_files().len());
-        let stored = self.read_with_crate(context, split.clone(), self.fields(&schema)?)?;
-        Ok(stored.into_changes(context, schema))
+        let names = names(&schema);
+        let fields = names.iter().map(|name| self.paimon_field(name).cloned()).collect::<Result<_>>()?;
+        let batches = read_with_crate(context, &self.paimon, split.clone(), fields)?;
+        Ok(Stored { batches, names: names.into_iter().map(Some).collect(), next_row: 0 }
+            .into_changes(context, schema, None))
     }
 
-    /// The rows of the split's file `index`, in file order and without those in its deletion vector.
-    /// The file is opened when its first rows are asked for.
+    /// The file's rows in its own order, with those in its deletion vector as retractions.
+    /// It is opened when its first rows are asked for.
     pub(crate) fn read_file(
         self: &Arc<Self>,
         context: &Context,
-        split: &Arc<DataSplit>,
-        index: usize,
+        file: DataFile,
         schema: SchemaRef,
     ) -> ChangeStream {
-        let location = split.data_file_path(&split.data_files()[index]);
-        let (table, context, split) = (self.clone(), context.clone(), split.clone());
+        let (table, context, name) = (self.clone(), context.clone(), file.name());
         let changes = deferred(move || {
-            Ok(table.open_file(&context, &split, index, &schema)?.into_changes(&context, schema))
+            context.counters.add(Counter::LakeFiles, 1);
+            let deletions = file
+                .slice
+                .deletions
+                .as_ref()
+                .map(|place| table.read_deletions(&context, place))
+                .transpose()?;
+            Ok(table.open_file(&context, &file, &schema)?.into_changes(&context, schema, deletions))
         });
-        let during = move |error: crate::Error| error.during(format_args!("the lake file {location}"));
-        Box::new(changes.map(move |changes| changes.map_err(&during)))
+        Box::new(changes.map(move |changes| changes.map_err(|error| error.during(&name))))
     }
 
-    fn open_file(
-        &self,
-        context: &Context,
-        split: &DataSplit,
-        index: usize,
-        schema: &SchemaRef,
-    ) -> Result<Stored> {
-        context.counters.add(Counter::LakeFiles, 1);
-        let file = &split.data_files()[index];
-        let deletions = split.deletion_file_for_data_file_index(index);
-        let mut fields = self.fields(schema)?;
-        let reads_kinds = !self.key.is_empty() && file.delete_row_count != Some(0);
+    fn read_deletions(&self, context: &Context, place: &Deletions) -> Result<DeletionVector> {
+        let file = self.stored_file(context, &place.path)?;
+        context
+            .run(DeletionVector::read(&file, place))
+            .map_err(|error: Error| error.during(format_args!("its deletion file {}", place.path)))
+    }
 
-        let location = split.data_file_path(file);
-        if let (Some(path), None) = (parquet::local_path(&location), deletions)
-            && let Some(names) = self.names_in_schema(context, file.schema_id, &fields)?
-        {
-            let stored = names.iter().zip(schema.fields());
-            let mut wanted: Vec<_> =
-                stored.filter_map(|(name, field)| Some((name.as_deref()?, field.data_type()))).collect();
-            wanted.extend(reads_kinds.then_some((VALUE_KIND_FIELD_NAME, &arrow::datatypes::DataType::Int8)));
-            return Ok(Stored { batches: parquet::read(path, &wanted, file.row_count)?, names });
+    fn open_file(&self, context: &Context, file: &DataFile, schema: &SchemaRef) -> Result<Stored> {
+        let stored = self.stored_file(context, &file.slice.path)?;
+        let size = match &file.meta {
+            Some(meta) => meta.file_size as u64,
+            None => context.run(stored.size())?,
+        };
+        let (written, columns) = self.as_written(context, file.slice.schema_id, schema)?;
+        let names: Vec<_> =
+            columns.iter().map(|field| field.as_ref().map(|field| field.name().to_owned())).collect();
+        let has_deletes = file.meta.as_ref().is_none_or(|meta| meta.delete_row_count != Some(0));
+        let reads_kinds = !self.key.is_empty() && has_deletes;
+
+        let named = names.iter().zip(schema.fields());
+        let mut wanted: WantedColumns<'_> =
+            named.filter_map(|(name, field)| Some((name.as_deref()?, field.data_type()))).collect();
+        wanted.extend(reads_kinds.then_some((VALUE_KIND_FIELD_NAME, &ArrowType::Int8)));
+        let slice = match (file.slice.path.rsplit('.').next(), &file.meta) {
+            (Some("parquet"), _) => {
+                parquet::ParquetFile::open(context, &stored, size)?.read(&file.bytes(), &wanted)?
+            }
+            (Some("orc"), _) => orc::read(context, &stored, size, &file.bytes(), &wanted)?,
+            (_, None) => bail!(Unsupported, "only Parquet and ORC files can be read in slices"),
+            (_, Some(meta)) => {
+                let kind = || {
+                    DataField::new(
+                        VALUE_KIND_FIELD_ID,
+                        VALUE_KIND_FIELD_NAME.into(),
+                        DataType::TinyInt(TinyIntType::new()),
+                    )
+                };
+                let fields = columns.into_iter().flatten().chain(reads_kinds.then(kind)).collect();
+                let batches =
+                    read_with_crate(context, &written, unmerged_split(&file.slice.path, meta)?, fields)?;
+                Slice { batches, first_row: 0, file_rows: meta.row_count as u64 }
+            }
+        };
+        if let Some(meta) = file.meta.as_ref().filter(|meta| meta.row_count as u64 != slice.file_rows) {
+            bail!(Corrupt, "it has {} rows, but its manifest says {}", slice.file_rows, meta.row_count);
         }
-
-        if reads_kinds {
-            let kind = DataType::TinyInt(TinyIntType::new());
-            fields.push(DataField::new(VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME.into(), kind));
-        }
-        // The crate never merges a streaming split.
-        let alone = DataSplit::builder()
-            .with_snapshot(split.snapshot_id())
-            .with_partition(split.partition().clone())
-            .with_bucket(split.bucket())
-            .with_bucket_path(split.bucket_path().to_owned())
-            .with_total_buckets(split.total_buckets())
-            .with_data_files(vec![file.clone()])
-            .with_data_deletion_files(vec![deletions.cloned()])
-            .with_streaming(true);
-        self.read_with_crate(context, alone.build()?, fields)
+        Ok(Stored { batches: slice.batches, names, next_row: slice.first_row })
     }
 
-    fn fields(&self, schema: &SchemaRef) -> Result<Vec<DataField>> {
-        schema.fields().iter().map(|field| self.paimon_field(field.name()).cloned()).collect()
-    }
-
-    /// What `fields` were called in an older schema, matched by id. `None` if a type has changed
-    /// since, which the crate's reader knows how to handle.
-    fn names_in_schema(
+    /// The table in the schema `id`, and the field there of each of `columns`, unless it was added later.
+    /// A file is read in its own schema, because the crate loses the row kinds when it maps to another.
+    fn as_written(
         &self,
         context: &Context,
         id: i64,
-        fields: &[DataField],
-    ) -> Result<Option<Vec<Option<String>>>> {
-        let loaded;
+        columns: &SchemaRef,
+    ) -> Result<(Cow<'_, paimon::Table>, Vec<Option<DataField>>)> {
         let written = if id == self.schema_id() {
-            self.paimon.schema()
+            Cow::Borrowed(&self.paimon)
         } else {
-            let load = async { Ok(self.paimon.schema_manager().schema(id).await?) };
-            loaded = context.wait(format_args!("reading schema {id}"), load)?;
-            &loaded
+            Cow::Owned(context.wait(
+                format_args!("reading schema {id}"),
+                at_schema(self.paimon.file_io(), self.path(), Some(id)),
+            )?)
         };
-        let name = |field: &DataField| match written.fields().iter().find(|old| old.id() == field.id()) {
-            Some(old) => (old.data_type() == field.data_type()).then(|| Some(old.name().to_owned())),
-            None => Some(None),
+        let stored = |column: &arrow::datatypes::FieldRef| {
+            let field = self.paimon_field(column.name())?;
+            let old = written.schema().fields().iter().find(|old| old.id() == field.id());
+            if column.data_type().is_nested() && old.is_some_and(|old| old.data_type() != field.data_type()) {
+                bail!(Unsupported, "the nested column `{}` has changed since schema {id}", field.name());
+            }
+            Ok(old.cloned())
         };
-        Ok(fields.iter().map(name).collect())
-    }
-
-    fn read_with_crate(&self, context: &Context, split: DataSplit, fields: Vec<DataField>) -> Result<Stored> {
-        let columns = fields.iter().filter(|field| field.id() != VALUE_KIND_FIELD_ID);
-        let names = columns.map(|field| Some(field.name().to_owned())).collect();
-        let _runtime = context.host.runtime().enter();
-        let mut stream =
-            self.paimon.new_read_builder().with_read_type(fields).new_read()?.to_arrow(&[split])?;
-        let context = context.clone();
-        let next =
-            move || context.wait("reading the lake", async { Ok(stream.try_next().await?) }).transpose();
-        Ok(Stored { batches: Box::new(std::iter::from_fn(next)), names })
+        let fields = columns.fields().iter().map(stored).collect::<Result<_>>()?;
+        Ok((written, fields))
     }
 }
 
+fn read_with_crate(
+    context: &Context,
+    table: &paimon::Table,
+    split: DataSplit,
+    fields: Vec<DataField>,
+) -> Result<RowStream> {
+    let _runtime = context.host.runtime().enter();
+    let mut stream = table.new_read_builder().with_read_type(fields).new_read()?.to_arrow(&[split])?;
+    let context = context.clone();
+    let next = move || context.wait("reading the lake", async { Ok(stream.try_next().await?) }).transpose();
+    Ok(Box::new(std::iter::from_fn(next)))
+}
+
+/// One file as a streaming split, which the crate never merges.
+fn unmerged_split(path: &str, meta: &DataFileMeta) -> Result<DataSplit> {
+    let file = DataFileMeta { external_path: Some(path.to_owned()), ..meta.clone() };
+    let split = DataSplit::builder()
+        .with_snapshot(1)
+        .with_partition(BinaryRow::new(0))
+        .with_bucket(0)
+        .with_total_buckets(1);
+    Ok(split.with_bucket_path(path.to_owned()).with_data_files(vec![file]).with_streaming(true).build()?)
+}
+
 impl Stored {
-    fn into_changes(self, context: &Context, schema: SchemaRef) -> ChangeStream {
-        let (Self { batches, names }, context) = (self, context.clone());
+    fn into_changes(
+        self,
+        context: &Context,
+        schema: SchemaRef,
+        deletions: Option<DeletionVector>,
+    ) -> ChangeStream {
+        let (Self { batches, names, mut next_row }, context) = (self, context.clone());
         let mut places: Option<Vec<Option<usize>>> = None;
         Box::new(batches.map(move |batch| {
             context.check_cancelled()?;
@@ -153,10 +232,11 @@ impl Stored {
                 }
             };
             let stored = places.iter().map(|place| place.map(|place| batch.column(place)));
-            Ok(Changes {
-                rows: assemble(&schema, stored, batch.num_rows())?,
-                retractions: retractions(&batch)?,
-            })
+            let rows = next_row..next_row + batch.num_rows() as u64;
+            next_row = rows.end;
+            let masks = [retractions(&batch)?, deletions.as_ref().map(|vector| vector.mask(rows))];
+            let retractions = masks.into_iter().flatten().reduce(|kinds, deleted| &kinds | &deleted);
+            Ok(Changes { rows: assemble(&schema, stored, batch.num_rows())?, retractions })
         }))
     }
 }

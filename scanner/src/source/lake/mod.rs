@@ -2,40 +2,35 @@
 
 mod bounds;
 mod catalog;
+mod deletions;
 mod files;
 mod options;
+mod orc;
 mod parquet;
+mod remote_pages;
 mod table;
 mod types;
 
+use std::collections::HashMap;
+
+use arrow::datatypes::DataType;
 pub(crate) use paimon::DataSplit;
 pub(crate) use paimon::spec::Datum;
 
-pub(crate) use self::table::LakeTable;
-use crate::error::{Error, ErrorKind};
+pub(crate) use self::files::DataFile;
+pub(crate) use self::table::{LakeTable, Part};
+use crate::columns::RowStream;
 
-impl From<paimon::Error> for Error {
-    fn from(error: paimon::Error) -> Self {
-        use paimon::Error as Paimon;
-        let mut message = error.to_string();
-        let mut cause = std::error::Error::source(&error);
-        while let Some(inner) = cause {
-            let text = inner.to_string();
-            if !message.contains(&text) {
-                message = format!("{message}: {text}");
-            }
-            cause = inner.source();
-        }
-        let kind = match error {
-            Paimon::TableNotExist { .. }
-            | Paimon::DatabaseNotExist { .. }
-            | Paimon::ColumnNotExist { .. } => ErrorKind::NotFound,
-            Paimon::SnapshotNotExist { .. } => ErrorKind::Stale,
-            Paimon::Unsupported { .. } | Paimon::IoUnsupported { .. } => ErrorKind::Unsupported,
-            Paimon::ConfigInvalid { .. } | Paimon::IdentifierInvalid { .. } => ErrorKind::InvalidInput,
-            Paimon::IoUnexpected { .. } | Paimon::RestApi { .. } => ErrorKind::Unavailable,
-            _ => ErrorKind::Corrupt,
-        };
-        Self::new(kind, message)
-    }
+const MAX_BATCH_ROWS: usize = 8192;
+
+/// The canonical type of each column to read, by its name in the file.
+type WantedColumns<'a> = HashMap<&'a str, &'a DataType>;
+
+/// The rows of a data file that belong to some of its bytes, in the file's column order.
+struct Slice {
+    batches: RowStream,
+    /// The position in the file of the first row.
+    first_row: u64,
+    /// The number of rows in the whole file.
+    file_rows: u64,
 }

@@ -1,97 +1,145 @@
-//! Reads a local Parquet file a page at a time.
+//! Reads a Parquet file a page at a time.
 //!
 //! Paimon's Java writer puts a whole file in one row group, and the `paimon` crate holds a row group
 //! in memory. Pages keep memory small and the decoder's input in the CPU's cache.
 
-use std::collections::HashMap;
 use std::fs::File;
-use std::io::ErrorKind;
-use std::path::Path;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, FieldRef, Schema};
+use arrow::datatypes::{DataType, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::reader::ChunkReader;
 
-use crate::columns::RowStream;
-use crate::error::{Error, Result, bail, error};
+use super::remote_pages::RemotePages;
+use super::types::with_leaves;
+use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
+use crate::error::{Error, Result, error};
+use crate::host::Context;
+use crate::source::storage::StoredFile;
 
-pub(super) const MAX_BATCH_ROWS: usize = 8192;
-const MAX_BATCH_BYTES: i64 = 16 << 20;
+const MAX_BATCH_BYTES: u64 = 16 << 20;
 
-/// The path of a file that this reader can take.
-pub(super) fn local_path(location: &str) -> Option<&Path> {
-    let path = location.strip_prefix("file://").or(location.strip_prefix("file:")).unwrap_or(location);
-    (path.starts_with('/') && path.ends_with(".parquet")).then(|| Path::new(path))
+pub(super) struct ParquetFile {
+    bytes: Bytes,
+    metadata: ArrowReaderMetadata,
 }
 
-/// The `columns`, by their names in the file and with their canonical types. They come in the file's
-/// order and much as it stores them. The file must have `rows` rows.
-pub(super) fn read(path: &Path, columns: &[(&str, &DataType)], rows: i64) -> Result<RowStream> {
-    let file = File::open(path).map_err(|cause| match cause.kind() {
-        ErrorKind::NotFound => {
-            error!(Stale, "it is gone; its snapshot may have expired, so plan the query again")
+enum Bytes {
+    Local(File),
+    Remote(RemotePages),
+}
+
+fn options() -> ArrowReaderOptions {
+    ArrowReaderOptions::new().with_skip_arrow_metadata(true)
+}
+
+fn place(chunk: &ColumnChunkMetaData) -> Range<u64> {
+    let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).max(0) as u64;
+    start..start + chunk.compressed_size().max(0) as u64
+}
+
+fn rows_in(groups: &[RowGroupMetaData]) -> u64 {
+    groups.iter().map(|group| group.num_rows().max(0) as u64).fold(0, u64::saturating_add)
+}
+
+impl ParquetFile {
+    pub(super) fn open(context: &Context, file: &StoredFile, size: u64) -> Result<Self> {
+        if let Some(path) = file.local_path() {
+            let file = File::open(path)?;
+            return Ok(Self {
+                metadata: ArrowReaderMetadata::load(&file, options())?,
+                bytes: Bytes::Local(file),
+            });
         }
-        ErrorKind::PermissionDenied => error!(PermissionDenied, "{cause}"),
-        _ => error!(Unavailable, "{cause}"),
-    })?;
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let stored = ArrowReaderMetadata::load(&file, options.clone())?;
-    let canonical: HashMap<&str, &DataType> = columns.iter().copied().collect();
-    let fields = stored.schema().fields().iter().map(|field| match canonical.get(field.name().as_str()) {
-        Some(canonical) => with_zones(field, canonical),
-        None => field.clone(),
-    });
-    let options = options.with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
-    let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?;
-    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-    let groups = builder.metadata().row_groups();
-    let stored_rows: i64 = groups.iter().map(|group| group.num_rows()).sum();
-    if stored_rows != rows {
-        bail!(Corrupt, "it has {stored_rows} rows, but its manifest says {rows}");
+        let pages = RemotePages::new(context, file, size)?;
+        let metadata = ArrowReaderMetadata::load(&pages, options())
+            .map_err(|cause| pages.failure().unwrap_or(cause.into()))?;
+        Ok(Self { metadata, bytes: Bytes::Remote(pages) })
     }
 
-    let root = |(name, _): &(&str, _)| {
-        builder.schema().index_of(name).map_err(|_| error!(Corrupt, "it has no column `{name}`"))
-    };
-    let mask = ProjectionMask::roots(
-        builder.parquet_schema(),
-        columns.iter().map(root).collect::<Result<Vec<_>>>()?,
-    );
-    let row_bytes = groups.iter().map(|group| {
-        let chunks = group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
-        chunks.map(|(_, chunk)| chunk.uncompressed_size()).sum::<i64>() / group.num_rows().max(1)
-    });
-    let batch_rows = (MAX_BATCH_BYTES / row_bytes.max().unwrap_or(0).max(1)).clamp(1, MAX_BATCH_ROWS as i64);
-    let mut reader = builder.with_projection(mask).with_batch_size(batch_rows as usize).build()?;
+    /// As in Doris, a row group belongs to the slice that holds its middle.
+    fn groups_of_slice(&self, bytes: &Range<u64>) -> Range<usize> {
+        let middle = |group: &RowGroupMetaData| match group.columns() {
+            [] => 0,
+            [first, ..] => place(first).start.midpoint(place(group.column(group.num_columns() - 1)).end),
+        };
+        let before = |offset: u64| {
+            self.metadata.metadata().row_groups().iter().filter(|group| middle(group) < offset).count()
+        };
+        before(bytes.start)..before(bytes.end)
+    }
 
-    let mut left = rows;
-    Ok(Box::new(std::iter::from_fn(move || match reader.next() {
-        Some(batch) => {
-            Some(batch.inspect(|batch: &RecordBatch| left -= batch.num_rows() as i64).map_err(Error::from))
-        }
-        None if left != 0 => Some(Err(error!(Corrupt, "its pages do not hold its {rows} rows"))),
-        None => None,
-    })))
+    /// The rows that belong to `bytes`.
+    pub(super) fn read(self, bytes: &Range<u64>, columns: &WantedColumns<'_>) -> Result<Slice> {
+        let (stored, owned) = (self.metadata.schema(), self.groups_of_slice(bytes));
+        let all_groups = self.metadata.metadata().row_groups();
+        let (first_row, file_rows) = (rows_in(&all_groups[..owned.start]), rows_in(all_groups));
+        // Paimon writes both kinds of fine timestamp as INT96.
+        let fields = with_leaves(stored, columns, |stored, canonical| match (stored, canonical) {
+            (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone)) => {
+                Some(DataType::Timestamp(*unit, zone.clone()))
+            }
+            _ => None,
+        });
+        let options = options().with_schema(Arc::new(Schema::new(fields)));
+        let metadata = ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)?;
+
+        let root =
+            |name: &&str| stored.index_of(name).map_err(|_| error!(Corrupt, "it has no column `{name}`"));
+        let mask = ProjectionMask::roots(
+            metadata.parquet_schema(),
+            columns.keys().map(root).collect::<Result<Vec<_>>>()?,
+        );
+        let groups = &all_groups[owned.clone()];
+        let chunks = groups.iter().enumerate().flat_map(|(index, group)| {
+            let wanted = group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
+            wanted.map(move |(_, chunk)| (index, chunk))
+        });
+        let mut left = rows_in(groups);
+        let decoded_bytes = chunks
+            .clone()
+            .map(|(_, chunk)| chunk.uncompressed_size().max(0) as u64)
+            .fold(0, u64::saturating_add);
+        let batch_rows =
+            (MAX_BATCH_BYTES / (decoded_bytes / left.max(1)).max(1)).clamp(1, MAX_BATCH_ROWS as u64) as usize;
+
+        let (mut reader, remote) = match self.bytes {
+            Bytes::Local(file) => (decoder(file, metadata, mask.clone(), owned, batch_rows)?, None),
+            Bytes::Remote(pages) => {
+                pages.expect(chunks.map(|(index, chunk)| (index, place(chunk))));
+                (decoder(pages.clone(), metadata, mask.clone(), owned, batch_rows)?, Some(pages))
+            }
+        };
+        let batches = Box::new(std::iter::from_fn(move || match reader.next() {
+            Some(Ok(batch)) => {
+                left = left.wrapping_sub(batch.num_rows() as u64);
+                Some(Ok(batch))
+            }
+            Some(Err(cause)) => {
+                Some(Err(remote.as_ref().and_then(RemotePages::failure).unwrap_or(cause.into())))
+            }
+            None => (left != 0)
+                .then(|| Err(error!(Corrupt, "its pages hold another number of rows than its footer says"))),
+        }));
+        Ok(Slice { batches, first_row, file_rows })
+    }
 }
 
-/// Paimon writes both kinds of fine timestamp as INT96, so only the table knows which have a zone.
-fn with_zones(stored: &FieldRef, canonical: &DataType) -> FieldRef {
-    use DataType::{List, Map, Struct, Timestamp};
-    let data_type = match (stored.data_type(), canonical) {
-        (Timestamp(unit, None), Timestamp(_, zone)) => Timestamp(*unit, zone.clone()),
-        (List(element), List(wanted)) => List(with_zones(element, wanted.data_type())),
-        (Map(entry, is_sorted), Map(wanted, _)) => Map(with_zones(entry, wanted.data_type()), *is_sorted),
-        (Struct(fields), Struct(wanted)) if fields.len() == wanted.len() => Struct(
-            fields.iter().zip(wanted).map(|(field, wanted)| with_zones(field, wanted.data_type())).collect(),
-        ),
-        _ => return stored.clone(),
-    };
-    Arc::new(stored.as_ref().clone().with_data_type(data_type))
+fn decoder(
+    bytes: impl ChunkReader + 'static,
+    metadata: ArrowReaderMetadata,
+    mask: ProjectionMask,
+    groups: Range<usize>,
+    batch_rows: usize,
+) -> Result<ParquetRecordBatchReader> {
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
+    Ok(builder.with_projection(mask).with_row_groups(groups.collect()).with_batch_size(batch_rows).build()?)
 }
 
 impl From<ParquetError> for Error {

@@ -11,9 +11,10 @@ use paimon::spec::DataField;
 use paimon::table::SchemaManager;
 
 use super::types;
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::host::Context;
-use crate::range::{SplitRef, keys};
+use crate::range::{FileSlice, LakePart, LakeRef, StorageOptions, keys};
+use crate::source::storage::{StorageClients, StoredFile};
 
 /// Fluss before 1.0 adds these to every lake table, and forbids the names in its own.
 const SYSTEM_COLUMNS: [&str; 3] = ["__bucket", "__offset", "__timestamp"];
@@ -24,33 +25,47 @@ pub(crate) struct LakeTable {
     pub(crate) schema: SchemaRef,
     /// The primary key without the partition columns.
     pub(crate) key: Vec<String>,
+    options: StorageOptions,
+}
+
+/// What a range reads of a table.
+pub(crate) enum Part {
+    Split(DataSplit),
+    Slice(FileSlice),
 }
 
 impl LakeTable {
-    pub(super) fn new(paimon: paimon::Table) -> Result<Self> {
+    pub(super) fn new(paimon: paimon::Table, options: &StorageOptions) -> Result<Self> {
         let fields = paimon.schema().fields().iter().filter(|field| !SYSTEM_COLUMNS.contains(&field.name()));
         let schema = Arc::new(Schema::new(fields.map(types::field).collect::<Result<Vec<_>>>()?));
-        Ok(Self { key: paimon.schema().trimmed_primary_keys(), schema, paimon })
+        Ok(Self { key: paimon.schema().trimmed_primary_keys(), schema, paimon, options: options.clone() })
     }
 
-    /// The table and split of a range. No catalog is asked.
-    pub(crate) fn open(context: &Context, range: &SplitRef) -> Result<(Arc<Self>, DataSplit)> {
-        let split = DataSplit::deserialize(&range.split)
-            .map_err(|cause| error!(InvalidInput, "`{}` is not a Paimon split: {cause}", keys::LAKE_SPLIT))?;
-        let SplitRef { table_path, schema_id, .. } = range;
-        let table = context.wait(format_args!("reading schema {schema_id} of {table_path}"), async {
-            let io = FileIO::from_path(table_path)?.with_props(&range.options.0).build()?;
-            let schema = SchemaManager::new(io.clone(), table_path.clone()).schema(*schema_id).await?;
-            let schema = schema.copy_with_options(HashMap::from([
-                // Above 1, the crate would decode on the I/O threads.
-                ("read.parquet.row-group.parallelism".into(), "1".into()),
-                ("read.batch-size".into(), super::parquet::MAX_BATCH_ROWS.to_string()),
-            ]));
-            let name = Identifier::new("lake", "table");
-            paimon::Table::from_resolved_schema(io, name, table_path.clone(), schema, "main")
-                .map_err(Error::from)
+    /// The table and part of a range. No catalog is asked.
+    pub(crate) fn open(context: &Context, range: &LakeRef) -> Result<(Arc<Self>, Part)> {
+        let part = match &range.part {
+            LakePart::Slice(slice) => Part::Slice(slice.clone()),
+            LakePart::Split(bytes) => Part::Split(DataSplit::deserialize(bytes).map_err(|cause| {
+                error!(InvalidInput, "`{}` is not a Paimon split: {cause}", keys::LAKE_SPLIT)
+            })?),
+        };
+        let table_path = range.table_path.as_deref().or_else(|| part.table_path()).map(str::to_owned);
+        let table_path = table_path.ok_or_else(|| {
+            error!(InvalidInput, "the file is in no bucket's folder, so `{}` is needed", keys::LAKE_PATH)
         })?;
-        Ok((Arc::new(Self::new(table)?), split))
+        let io = context.host.shared::<StorageClients>().get(&table_path, &range.options)?;
+        let table = at_schema(&io, &table_path, range.schema_id);
+        let table = context.wait(format_args!("reading the schema of {table_path}"), table)?;
+        Ok((Arc::new(Self::new(table, &range.options)?), part))
+    }
+
+    /// A table's files may lie on other storage than the table.
+    pub(super) fn stored_file(&self, context: &Context, path: &str) -> Result<StoredFile> {
+        Ok(StoredFile::with_client(
+            &context.host,
+            path,
+            context.host.shared::<StorageClients>().get(path, &self.options)?,
+        ))
     }
 
     pub(crate) fn path(&self) -> &str {
@@ -71,4 +86,40 @@ impl LakeTable {
             .find(|field| field.name() == name)
             .ok_or_else(|| error!(NotFound, "the lake has no column `{name}`"))
     }
+}
+
+impl Part {
+    /// Data lies in `TABLE/KEY=VALUE/.../bucket-N`.
+    fn table_path(&self) -> Option<&str> {
+        let bucket = match self {
+            Self::Split(split) => split.bucket_path().trim_end_matches('/'),
+            Self::Slice(slice) => slice.path.rsplit_once('/')?.0,
+        };
+        let (mut folder, _) = bucket.rsplit_once('/').filter(|(_, name)| name.starts_with("bucket-"))?;
+        while let Some((parent, _)) = folder.rsplit_once('/').filter(|(_, name)| name.contains('=')) {
+            folder = parent;
+        }
+        Some(folder)
+    }
+}
+
+/// The table at `path` in the schema `id`, or else in its latest.
+pub(super) async fn at_schema(io: &FileIO, path: &str, id: Option<i64>) -> Result<paimon::Table> {
+    let schemas = SchemaManager::new(io.clone(), path.to_owned());
+    let schema = match id {
+        Some(id) => schemas.schema(id).await?,
+        None => schemas.latest().await?.ok_or_else(|| error!(NotFound, "there is no Paimon table there"))?,
+    };
+    let schema = schema.copy_with_options(HashMap::from([
+        // Above 1, the crate would decode on the I/O threads.
+        ("read.parquet.row-group.parallelism".into(), "1".into()),
+        ("read.batch-size".into(), super::MAX_BATCH_ROWS.to_string()),
+    ]));
+    Ok(paimon::Table::from_resolved_schema(
+        io.clone(),
+        Identifier::new("lake", "table"),
+        path.to_owned(),
+        schema,
+        "main",
+    )?)
 }

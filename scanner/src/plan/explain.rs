@@ -1,0 +1,63 @@
+//! What a plan reads and why, in the words of Doris's EXPLAIN where it has some.
+
+use std::fmt;
+
+use super::options::{Mode, Options};
+use super::sql::View;
+use crate::range::RangeKind;
+
+/// Why a table that has a lake is read without it.
+pub(super) struct Degraded {
+    /// Such as `tail-too-large`.
+    pub(super) label: &'static str,
+    pub(super) reason: crate::Error,
+}
+
+pub(super) struct Decision {
+    pub(super) ranges: Vec<RangeKind>,
+    pub(super) lake_snapshot: Option<i64>,
+    pub(super) is_union: bool,
+    pub(super) degraded: Option<Degraded>,
+    /// Why there is no union, if it is not for a fallback.
+    pub(super) note: Option<&'static str>,
+}
+
+pub(super) struct Explanation<'a> {
+    pub(super) decision: &'a Decision,
+    pub(super) view: View,
+    pub(super) options: &'a Options,
+}
+
+impl fmt::Display for Explanation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Decision { ranges, lake_snapshot, is_union, degraded, note } = self.decision;
+        let count = |names: &[&str]| ranges.iter().filter(|range| names.contains(&range.name())).count();
+        let read_mode = match self.view {
+            View::Table => "default",
+            View::Lake => "lake",
+            View::Log => "log",
+        };
+        let mode = match self.options.mode {
+            Mode::Auto => "auto",
+            Mode::Required => "required",
+            Mode::Disabled => "disabled",
+        };
+        writeln!(f, "readMode: {read_mode}")?;
+        writeln!(f, "mode: {mode}{}", if self.options.is_session_mode { " (session)" } else { "" })?;
+        writeln!(f, "unionRead: {}", if *is_union { "yes" } else { "no" })?;
+        if let Some(Degraded { label, reason }) = degraded {
+            writeln!(f, "degraded: {label}\nreason: {reason}")?;
+        } else if let Some(note) = note {
+            writeln!(f, "reason: {note}")?;
+        }
+        if let Some(id) = lake_snapshot {
+            writeln!(f, "lakeSnapshot: {id}")?;
+        }
+        writeln!(f, "lakeSplits: {}", count(&["LAKE", "LAKE_SUPPRESS"]))?;
+        writeln!(f, "suppressedLakeSplits: {}", count(&["LAKE_SUPPRESS"]))?;
+        writeln!(f, "logRanges: {}", count(&["LOG"]))?;
+        writeln!(f, "pkRanges: {}", count(&["PK_FULL"]))?;
+        writeln!(f, "pkTailRanges: {}", count(&["PK_TAIL"]))?;
+        ranges.iter().try_for_each(|range| writeln!(f, "  {range}"))
+    }
+}

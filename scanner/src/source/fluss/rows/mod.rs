@@ -1,0 +1,125 @@
+//! Fluss's two row formats, decoded straight into Arrow columns.
+
+mod builder;
+mod fields;
+
+use arrow::array::{RecordBatch, make_array};
+use arrow::datatypes::SchemaRef;
+
+use self::builder::Builder;
+use self::fields::{Fields, RowShape};
+pub(super) use self::fields::{RowFormat, varint};
+use super::schemas::Schemas;
+use super::types::FlussType;
+use crate::columns::{batch, validate};
+use crate::error::{Result, bail, error};
+
+/// A batch is full at this size, far below what 32-bit offsets can address.
+const MAX_BATCH_BYTES: usize = 16 << 20;
+
+/// Collects rows of any of a table's schemas as the wanted columns.
+pub(super) struct RowDecoder {
+    schemas: Schemas,
+    format: RowFormat,
+    schema: SchemaRef,
+    builders: Vec<Builder>,
+    /// The plan of the last row first.
+    plans: Vec<Plan>,
+    rows: usize,
+    bytes: usize,
+}
+
+/// How rows of one schema are read.
+struct Plan {
+    schema_id: i32,
+    shape: RowShape,
+    /// The fields up to the last wanted one, each with its builder if it is wanted.
+    fields: Vec<(FlussType, Option<usize>)>,
+    /// The builders of columns that were added later.
+    absent: Vec<usize>,
+}
+
+impl RowDecoder {
+    pub(super) fn new(schemas: Schemas, format: RowFormat) -> Self {
+        let builders = schemas.wanted().map(|column| Builder::new(&column.fluss_type)).collect();
+        Self {
+            schema: schemas.schema.clone(),
+            schemas,
+            format,
+            builders,
+            plans: Vec::new(),
+            rows: 0,
+            bytes: 0,
+        }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub(super) fn is_large(&self) -> bool {
+        self.bytes >= MAX_BATCH_BYTES
+    }
+
+    pub(super) fn push(&mut self, schema_id: i32, row: &[u8]) -> Result<()> {
+        if self.plans.first().is_none_or(|plan| plan.schema_id != schema_id) {
+            self.switch_to(schema_id)?;
+        }
+        let Plan { shape, fields, absent, .. } = &self.plans[0];
+        let mut decode = || {
+            let mut cursor = Fields::new(row, *shape, self.format)?;
+            for (position, (fluss_type, builder)) in fields.iter().enumerate() {
+                let value = cursor.next(position, fluss_type)?;
+                if let Some(builder) = builder {
+                    self.builders[*builder].push(value, self.format)?;
+                }
+            }
+            Some(())
+        };
+        decode().ok_or_else(|| {
+            error!(Corrupt, "a row does not fit schema {schema_id}, or has a value out of range")
+        })?;
+        absent.iter().for_each(|&builder| self.builders[builder].push_null());
+        self.rows += 1;
+        self.bytes += row.len();
+        Ok(())
+    }
+
+    #[cold]
+    fn switch_to(&mut self, schema_id: i32) -> Result<()> {
+        if !self.plans.iter().any(|plan| plan.schema_id == schema_id) {
+            let (written, sources) = self.schemas.written(schema_id)?;
+            let shape = RowShape::of(written.iter().map(|column| &column.fluss_type));
+            let mut fields: Vec<_> = written.iter().map(|column| (column.fluss_type.clone(), None)).collect();
+            let mut absent = Vec::new();
+            for (builder, (source, column)) in sources.iter().zip(self.schemas.wanted()).enumerate() {
+                match *source {
+                    Some(field) if fields[field].0 == column.fluss_type => fields[field].1 = Some(builder),
+                    Some(_) => bail!(
+                        Unsupported,
+                        "column `{}` had another type in schema {schema_id}",
+                        column.field.name()
+                    ),
+                    None => absent.push(builder),
+                }
+            }
+            fields.truncate(sources.iter().flatten().max().map_or(0, |last| last + 1));
+            self.plans.push(Plan { schema_id, shape, fields, absent });
+        }
+        self.plans.sort_by_key(|plan| plan.schema_id != schema_id);
+        Ok(())
+    }
+
+    /// The rows pushed since the last call.
+    pub(super) fn finish(&mut self) -> Result<RecordBatch> {
+        let columns = self.builders.iter_mut().zip(self.schema.fields()).map(|(builder, field)| {
+            let data = builder.finish(field.data_type());
+            let checked =
+                validate(&data).map_err(|error| error.during(format_args!("column `{}`", field.name())));
+            checked.map(|()| make_array(data))
+        });
+        let columns = columns.collect::<Result<_>>()?;
+        self.bytes = 0;
+        batch(self.schema.clone(), columns, std::mem::take(&mut self.rows))
+    }
+}

@@ -1,0 +1,57 @@
+//! Deletion vectors: the positions in a data file of the rows that no longer stand.
+
+use std::ops::Range;
+
+use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+use bytes::Buf;
+use roaring::{RoaringBitmap, RoaringTreemap};
+
+use crate::error::{Result, bail, error};
+use crate::range::Deletions;
+use crate::source::storage::StoredFile;
+
+const MAGIC_32_BIT: [u8; 4] = [0x5e, 0x43, 0xf2, 0xd0];
+const MAGIC_64_BIT: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
+const MAX_VECTOR_BYTES: u32 = 1 << 30;
+
+pub(super) struct DeletionVector(RoaringTreemap);
+
+impl DeletionVector {
+    /// It is stored as a length, a magic number and a bitmap, and a checksum of the last two.
+    pub(super) async fn read(file: &StoredFile, place: &Deletions) -> Result<Self> {
+        let damaged = |what: &str| error!(Corrupt, "{what} at offset {}", place.offset);
+        let mut head = file.read(place.offset..place.offset.saturating_add(4)).await?;
+        let length = head.get_u32();
+        // For a 64-bit vector, Paimon counts the length and the checksum in.
+        if ![Some(length), length.checked_add(8)].contains(&Some(place.length)) || length > MAX_VECTOR_BYTES {
+            return Err(damaged("there is no vector of the planned length"));
+        }
+        let mut checksum = file.read(place.offset + 4..place.offset + 8 + u64::from(length)).await?;
+        let vector = checksum.split_to(length as usize);
+        if crc_fast::checksum(crc_fast::CrcAlgorithm::Crc32IsoHdlc, &vector) != u64::from(checksum.get_u32())
+        {
+            return Err(damaged("the checksum does not match"));
+        }
+        let positions = match vector.split_first_chunk() {
+            Some((&MAGIC_32_BIT, bitmap)) => {
+                RoaringBitmap::deserialize_from(bitmap).map(|low| RoaringTreemap::from_bitmaps([(0, low)]))
+            }
+            Some((&MAGIC_64_BIT, bitmaps)) => RoaringTreemap::deserialize_from(bitmaps),
+            _ => bail!(Unsupported, "the vector at offset {} has an unknown magic number", place.offset),
+        };
+        positions.map(Self).map_err(|_| damaged("the bitmap is malformed"))
+    }
+
+    /// A bit for each of the file's rows `rows`, set if it is deleted.
+    pub(super) fn mask(&self, rows: Range<u64>) -> BooleanBuffer {
+        let mut mask = BooleanBufferBuilder::new(0);
+        mask.append_n((rows.end - rows.start) as usize, false);
+        let mut positions = self.0.iter();
+        positions.advance_to(rows.start);
+        positions
+            .take_while(|&row| row < rows.end)
+            .for_each(|row| mask.set_bit((row - rows.start) as usize, true));
+        mask.finish()
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads an ORC file a stripe at a time. The `paimon` crate would fail on timestamps after 2262.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
+use bytes::buf::Reader;
+use bytes::{Buf, Bytes};
+use orc_rust::ArrowReaderBuilder;
+use orc_rust::projection::ProjectionMask;
+use orc_rust::reader::ChunkReader;
+
+use super::types::with_leaves;
+use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
+use crate::columns::{batch, names};
+use crate::error::{Error, Result, error};
+use crate::host::Context;
+use crate::source::storage::{StoredFile, own_error_in};
+
+struct Pieces {
+    context: Context,
+    file: StoredFile,
+    size: u64,
+}
+
+/// The rows of the stripes that start within `bytes`.
+pub(super) fn read(
+    context: &Context,
+    file: &StoredFile,
+    size: u64,
+    bytes: &Range<u64>,
+    columns: &WantedColumns<'_>,
+) -> Result<Slice> {
+    let builder = ArrowReaderBuilder::try_new(Pieces { context: context.clone(), file: file.clone(), size })
+        .map_err(failure)?;
+    let metadata = builder.file_metadata();
+    let earlier = metadata.stripe_metadatas().iter().filter(|stripe| stripe.offset() < bytes.start);
+    let (first_row, file_rows) =
+        (earlier.map(|stripe| stripe.number_of_rows()).sum(), metadata.number_of_rows());
+    let mask = ProjectionMask::named_roots(metadata.root_data_type(), &Vec::from_iter(columns.keys()));
+    let builder = builder.with_projection(mask);
+
+    let retype = |schema: SchemaRef, leaf: fn(&DataType, &DataType) -> Option<DataType>| {
+        Arc::new(Schema::new(with_leaves(&schema, columns, leaf)))
+    };
+    let decoded = retype(builder.schema(), |stored, canonical| match (stored, canonical) {
+        (DataType::Timestamp(_, zone), DataType::Timestamp(unit, _)) => {
+            Some(DataType::Timestamp(*unit.max(&TimeUnit::Microsecond), zone.clone()))
+        }
+        _ => None,
+    });
+    // ORC has no type for a time of day, so Paimon stores its milliseconds as an integer.
+    let labelled = retype(decoded.clone(), |_, canonical| {
+        matches!(canonical, DataType::Time32(_)).then(|| canonical.clone())
+    });
+    if let Some(name) = columns.keys().find(|name| !names(&decoded).iter().any(|stored| stored == *name)) {
+        return Err(error!(Corrupt, "it has no column `{name}`"));
+    }
+
+    let within = bytes.start as usize..bytes.end as usize;
+    let reader =
+        builder.with_schema(decoded).with_file_byte_range(within).with_batch_size(MAX_BATCH_ROWS).build();
+    let label = move |rows: RecordBatch| {
+        let columns = rows
+            .columns()
+            .iter()
+            .zip(labelled.fields())
+            .map(|(column, field)| cast(column, field.data_type()));
+        batch(labelled.clone(), columns.collect::<Result<_, _>>()?, rows.num_rows())
+    };
+    Ok(Slice {
+        batches: Box::new(reader.map(move |rows| label(rows.map_err(failure)?))),
+        first_row,
+        file_rows,
+    })
+}
+
+fn failure(cause: impl std::error::Error + 'static) -> Error {
+    own_error_in(&cause).unwrap_or_else(|| error!(Corrupt, "{cause}"))
+}
+
+impl ChunkReader for Pieces {
+    type T = Reader<Bytes>;
+
+    fn len(&self) -> u64 {
+        self.size
+    }
+
+    fn get_read(&self, start: u64) -> io::Result<Self::T> {
+        self.get_bytes(start, self.size.saturating_sub(start)).map(Buf::reader)
+    }
+
+    fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
+        let range = start.checked_add(length).filter(|&end| end <= self.size).map(|end| start..end);
+        let bytes = range.ok_or_else(|| error!(Corrupt, "it points past its own end"));
+        bytes.and_then(|range| self.context.run(self.file.read(range))).map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,138 @@
+//! Serves the Parquet decoder from object storage: each column is read front to back, ahead of need.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::error::{Error, Result, bail};
+use crate::host::Context;
+use crate::source::storage::{ReadAhead, StoredFile};
+
+/// One request for this much of the end gets most footers, and small files whole.
+const END_BYTES: u64 = 256 << 10;
+
+#[derive(Clone)]
+pub(super) struct RemotePages(Arc<Shared>);
+
+struct Shared {
+    context: Context,
+    file: StoredFile,
+    size: u64,
+    end: Bytes,
+    /// By where each starts. One is dropped once it has been read to its end.
+    columns: Mutex<BTreeMap<u64, ColumnChunk>>,
+    /// The decoder turns errors into text, so the real one is kept here.
+    failure: Mutex<Option<Error>>,
+}
+
+struct ColumnChunk {
+    row_group: usize,
+    end: u64,
+    bytes: ReadAhead,
+    is_started: bool,
+}
+
+impl RemotePages {
+    pub(super) fn new(context: &Context, file: &StoredFile, size: u64) -> Result<Self> {
+        let end = context.run(file.read(size.saturating_sub(END_BYTES)..size))?;
+        let (context, file) = (context.clone(), file.clone());
+        Ok(Self(Arc::new(Shared {
+            context,
+            file,
+            size,
+            end,
+            columns: Mutex::default(),
+            failure: Mutex::default(),
+        })))
+    }
+
+    /// Says which column chunks will be read, each with its row group.
+    pub(super) fn expect(&self, chunks: impl Iterator<Item = (usize, Range<u64>)>) {
+        let Shared { context, file, columns, .. } = &*self.0;
+        columns.lock().extend(chunks.filter(|(_, place)| place.start < self.end_start()).map(
+            |(row_group, place)| {
+                let bytes = ReadAhead::new(context, file.clone(), place.clone());
+                (place.start, ColumnChunk { row_group, end: place.end, bytes, is_started: false })
+            },
+        ));
+    }
+
+    pub(super) fn failure(&self) -> Option<Error> {
+        self.0.failure.lock().take()
+    }
+
+    fn end_start(&self) -> u64 {
+        self.0.size - self.0.end.len() as u64
+    }
+
+    fn read(&self, start: u64, length: usize) -> Result<Bytes> {
+        let Some(range) =
+            start.checked_add(length as u64).filter(|&end| end <= self.0.size).map(|end| start..end)
+        else {
+            bail!(Corrupt, "it points past its own end");
+        };
+        let mut columns = self.0.columns.lock();
+        let column = columns.range_mut(..=start).next_back().filter(|(_, column)| range.end <= column.end);
+        let Some((&column_start, column)) = column else {
+            return match start.checked_sub(self.end_start()) {
+                Some(from) => Ok(self.0.end.slice(from as usize..from as usize + length)),
+                None => self.0.context.run(self.0.file.read(range)),
+            };
+        };
+        if !column.is_started {
+            // The row group's other columns are needed next, so they are all asked for now.
+            let row_group = column.row_group;
+            for column in columns.values_mut().filter(|column| column.row_group == row_group) {
+                column.bytes.start();
+                column.is_started = true;
+            }
+            drop(columns);
+            return self.read(start, length);
+        }
+        let (bytes, is_done) = (column.bytes.read(range.clone()), range.end == column.end);
+        if is_done {
+            columns.remove(&column_start);
+        }
+        bytes
+    }
+}
+
+impl Length for RemotePages {
+    fn len(&self) -> u64 {
+        self.0.size
+    }
+}
+
+impl ChunkReader for RemotePages {
+    type T = Onwards;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Onwards> {
+        Ok(Onwards { pages: self.clone(), position: start })
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        self.read(start, length)
+            .map_err(|error| ParquetError::General(self.0.failure.lock().insert(error).to_string()))
+    }
+}
+
+/// For headers, whose length is not known beforehand.
+pub(super) struct Onwards {
+    pages: RemotePages,
+    position: u64,
+}
+
+impl Read for Onwards {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.pages.len().saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        buffer[..length].copy_from_slice(&self.pages.get_bytes(self.position, length)?);
+        self.position += length as u64;
+        Ok(length)
+    }
+}
