@@ -44,6 +44,7 @@ class Workloads:
             "log": self._log(),
             "uncompacted": self._uncompacted(),
             "compacted": self._compacted(),
+            "kv": self._kv(),
             "string-key": self._string_key(),
             "small": self._small(),
         }
@@ -51,14 +52,17 @@ class Workloads:
     def _planned(self, name: str, table: Table, columns: str, peers: list[str]) -> Workload:
         plan = self._host.plan(self._cluster.uri, f"SELECT {columns} FROM {table.name}")
         segments = self._cluster.home.glob(f"tablet-0/{table.database}/{table.table}-*/log-0/*.log")
+        # Peers read one span of the log, which the planner may have cut.
+        logs = [range_ for range_ in plan.ranges if "fluss.log_start_offset" in range_]
         request = {
             "address": self._cluster.address,
             "database": table.database,
             "table": table.table,
             "columns": plan.schema.names,
             "ranges": plan.ranges,
-            "start": int(plan.ranges[-1]["fluss.log_start_offset"]),
-            "stop": int(plan.ranges[-1]["fluss.log_stop_offset"]),
+            "start": int(logs[0]["fluss.log_start_offset"]),
+            "stop": int(logs[-1]["fluss.log_stop_offset"]),
+            "kv_snapshot": logs[0].get("fluss.kv_snapshot_id"),
             "segments": sorted(map(Path.as_posix, segments)),
             "library": str(LIBRARY),
             "warm": False,
@@ -73,15 +77,18 @@ class Workloads:
     def _change(self, table: Table, keys: int, changes: int) -> None:
         table.call("change_keys", keys=keys, changes=changes, seed=next(self._seeds))
 
-    def _keyed_table(self, keys: int, key_type: str = "BIGINT", *, compacted: bool = False) -> Table:
-        """A lake of `keys` keys and two tiering rounds that each change 10%, and a tail of 1%."""
+    def _keyed_table(
+        self, keys: int, key_type: str = "BIGINT", *, compacted: bool = False, lake: bool = True
+    ) -> Table:
+        """A lake or KV snapshot of `keys` keys, two more rounds that each change 10%, and a tail of 1%."""
         properties = COMPACTED if compacted else {}
-        table = self._cluster.create({"id": key_type, **VALUES}, key=["id"], properties=properties)
+        table = self._cluster.create({"id": key_type, **VALUES}, key=["id"], properties=properties, lake=lake)
+        store = table.tier if lake else table.snapshot
         table.call("insert_keys", keys=keys, seed=next(self._seeds))
-        table.tier()
+        store()
         for _ in range(2):
             self._change(table, keys, keys // 10)
-            table.tier()
+            store()
         self._change(table, keys, keys // 100)
         return table
 
@@ -105,6 +112,13 @@ class Workloads:
         if len(set(levels := table.lake_levels())) != 1 or 0 in levels:
             raise SystemExit(f"the lake is not fully compacted: its files are on the levels {levels}")
         yield self._planned("Compacted lake + 1% tail", table, "*", LAKE_PEERS)
+
+    def _kv(self) -> Iterator[Workload]:
+        table = self._keyed_table(self._rows, lake=False)
+        yield self._planned("KV snapshot + 1% tail", table, "*", ["java"])
+        yield self._planned("KV snapshot + 1% tail, key only", table, "id", ["java"])
+        self._change(table, self._rows, self._rows * 9 // 100)
+        yield self._planned("KV snapshot + 10% tail", table, "*", ["java"])
 
     def _string_key(self) -> Iterator[Workload]:
         table = self._keyed_table(self._rows // 5, "STRING")

@@ -3,7 +3,10 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.apache.fluss.client.table.Table;
+import org.apache.fluss.client.table.scanner.batch.BatchScanner;
+import org.apache.fluss.client.table.scanner.batch.KvSnapshotAndLogBatchScanner;
 import org.apache.fluss.client.table.scanner.batch.LakeSnapshotAndLogSplitScanner;
 import org.apache.fluss.client.table.scanner.log.LogScannerImpl;
 import org.apache.fluss.lake.source.LakeSource;
@@ -40,6 +43,7 @@ public final class Peer {
     private final TableBucket bucket;
     private final long start;
     private final long stop;
+    private final long kvSnapshot;
     private final boolean verifies;
     private final int[] columns;
     private final DataTypeRoot[] types;
@@ -52,6 +56,7 @@ public final class Peer {
         bucket = new TableBucket(table.getTableInfo().getTableId(), 0);
         start = request.get("start").asLong();
         stop = request.get("stop").asLong();
+        kvSnapshot = request.get("kv_snapshot").asLong(-1);
         verifies = request.get("verify").asBoolean();
         RowType type = table.getTableInfo().getRowType();
         columns = Commands.strings(request.get("columns")).stream().mapToInt(type::getFieldIndex).toArray();
@@ -62,6 +67,9 @@ public final class Peer {
     private Map<String, Object> read() throws Exception {
         boolean readsAll = columns.length == table.getTableInfo().getRowType().getFieldCount();
         int[] projection = readsAll ? null : columns.length == 0 ? new int[] {0} : columns;
+        if (kvSnapshot >= 0) {
+            return drain(() -> new KvSnapshotAndLogBatchScanner(table, bucket, kvSnapshot, start, stop, projection));
+        }
         if (table.getTableInfo().hasPrimaryKey()) {
             return readLakeAndLog(projection);
         }
@@ -77,8 +85,12 @@ public final class Peer {
         long snapshot = client.admin.getReadableLakeSnapshot(path).get().getSnapshotId();
         LakeSource<LakeSplit> source = lakeSource(client.tiering.storage.createLakeSource(path));
         List<LakeSplit> splits = source.createPlanner(() -> snapshot).plan();
+        return drain(() -> new LakeSnapshotAndLogSplitScanner(table, source, splits, bucket, start, stop, projection));
+    }
+
+    private Map<String, Object> drain(Supplier<BatchScanner> open) throws Exception {
         long began = System.nanoTime();
-        try (var scanner = new LakeSnapshotAndLogSplitScanner(table, source, splits, bucket, start, stop, projection)) {
+        try (var scanner = open.get()) {
             for (CloseableIterator<InternalRow> batch; (batch = scanner.pollBatch(POLL)) != null; batch.close()) {
                 batch.forEachRemaining(this::touch);
             }

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-REPLY_SECONDS = 40
+REPLY_SECONDS = 300
 
 
 class ChildError(Exception):

@@ -39,7 +39,9 @@ def on_s3(s3):
         "s3.endpoint": s3.endpoint,
         "s3.region": REGION,
         # Without Hadoop in this list, the S3 plugin uses its own, which is newer than the lake's.
-        "plugin.classloader.parent-first-patterns.default": "java.,org.apache.fluss.,org.slf4j,org.apache.log4j",
+        "plugin.classloader.parent-first-patterns.default": (
+            "java.,org.apache.fluss.,org.slf4j,org.apache.log4j"
+        ),
         "s3.access-key": ACCESS_KEY,
         "s3.secret-key": SECRET_KEY,
         "s3.path-style-access": "true",

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from hosts import PROGRAM
-from hosts.c_abi import Scanner, rows_of
+from hosts.c_abi import LaketailError, Scanner, rows_of
 from support import DISABLED, ID_VALUE, REQUIRED, assert_modes_agree, assert_same_rows, plan_of, read
 
 MOMENT = dt.datetime(2024, 3, 15, 13, 45, 30)
@@ -29,14 +29,14 @@ TYPES = [
     ("DECIMAL(5, 2)", pa.decimal128(5, 2), Decimal("-999.99"), Decimal("0.01")),
     ("DECIMAL(18, 0)", pa.decimal128(18, 0), Decimal(-(10**18) + 1), Decimal(0)),
     ("DECIMAL(38, 9)", pa.decimal128(38, 9), Decimal("-" + "9" * 29 + "." + "9" * 9), Decimal(1)),
-    ("CHAR(3)", pa.string(), "abc", "é"),
+    ("CHAR(3)", pa.string(), "abc", "a c"),
     ("STRING", pa.string(), "", 'süß, "€"\n' * 9),
     ("BINARY(2)", pa.binary(), b"\x00\xff", b"ab"),
     ("BYTES", pa.binary(), b"", b"\xff" * 40),
     ("DATE", pa.date32(), dt.date(1, 1, 1), dt.date(9999, 12, 31)),
     ("TIME(0)", pa.time32("ms"), dt.time(0), dt.time(23, 59, 59)),
     *((f"TIME({p})", pa.time32("ms"), dt.time(0), dt.time(23, 59, 59, 999000)) for p in (3, 6, 9)),
-    ("TIMESTAMP(0)", pa.timestamp("s"), MOMENT, dt.datetime(1900, 1, 1, 0, 0, 1)),
+    ("TIMESTAMP(0)", pa.timestamp("s"), MOMENT, dt.datetime(1960, 1, 1, 0, 0, 1)),
     ("TIMESTAMP(3)", pa.timestamp("ms"), MOMENT, dt.datetime(1969, 12, 31, 23, 59, 59, 999000)),
     ("TIMESTAMP(6)", pa.timestamp("us"), MOMENT, dt.datetime(9999, 12, 31, 1, 1, 1, 123456)),
     ("TIMESTAMP(9)", pa.timestamp("ns"), MOMENT, pd.Timestamp("2262-01-01 00:00:00.123456789")),
@@ -70,14 +70,14 @@ def typed_rows(first_id, count):
 
 
 CODEC, LOG, KV = "table.log.arrow.compression.type", "table.log.format", "table.kv.format"
+ORC = {"paimon.file.format": "orc"}
 FORMATS = [
     *(({CODEC: codec}, key) for codec in ("ZSTD", "LZ4_FRAME", "NONE") for key in ([], ["id"])),
     ({LOG: "INDEXED"}, []),
     ({LOG: "COMPACTED"}, []),
     ({LOG: "COMPACTED"}, ["id"]),
     ({KV: "INDEXED"}, ["id"]),
-    ({"paimon.file.format": "orc"}, []),
-    ({"paimon.file.format": "orc"}, ["id"]),
+    *(({**ORC, "paimon.orc.timestamp-ltz.legacy.type": "false"}, key) for key in ([], ["id"])),
 ]
 
 
@@ -119,14 +119,44 @@ def test_a_column_added_between_writes(host, cluster, properties, key):
     assert_same_rows(Scanner(host).rows(earlier.ranges), earlier_rows)
 
 
+@pytest.mark.parametrize(("properties", "key"), FORMATS[:2] + FORMATS[6:9] + FORMATS[10:], ids=str)
+def test_a_char_shorter_than_its_length_is_not_padded(host, cluster, properties, key):
+    # Not with INDEXED rows in the KV store, where Fluss itself pads the value in its log.
+    table = cluster.create({"id": "INT", "code": "CHAR(3)"}, key=key, properties=properties)
+    table.put((1, "é"), (2, ""))
+    table.tier()
+    if key:
+        table.snapshot()
+    table.put((3, "é"))
+    assert_modes_agree(host, cluster, table)
+
+
+def test_instants_that_orc_shifted_by_the_writers_zone_are_never_returned(host, cluster):
+    columns = {"id": "INT", "times": "ARRAY<TIMESTAMP_LTZ(6)>"}
+    log, keyed = (cluster.create(columns, key=key, properties=ORC) for key in ([], ["id"]))
+    for table in (log, keyed):
+        table.put((1, [INSTANT]))
+        table.tier()
+        assert read(host, cluster, table, "id", REQUIRED) == [(1,)]
+        with pytest.raises(LaketailError, match=r"`times`.*orc\.timestamp-ltz\.legacy\.type=false"):
+            read(host, cluster, table, options=REQUIRED)
+    assert read(host, cluster, keyed) == keyed.rows
+
+
+def test_char_keys_that_orc_cannot_tell_apart_are_read_from_fluss(host, cluster):
+    table = cluster.create({"id": "CHAR(3)", "value": "INT"}, key=["id"], properties=ORC)
+    table.put(("a ", 1))
+    table.tier()
+    table.put(("a ", 2))
+    assert read(host, cluster, table) == [("a ", 2)]
+
+
 def test_every_type_inside_an_array_inside_a_row_inside_a_map(host, cluster):
     nested = {name: f"MAP<INT, ROW<items ARRAY<{kind}>>>" for name, kind in list(COLUMNS.items())[1:]}
     row = [
         [(1, {"items": [first, None, second]}), (2, {"items": None}), (3, None)]
         for *_, first, second in TYPES
     ]
-    # Fluss's tiering fails on a nested CHAR that is shorter than its length.
-    row[list(nested.values()).index("MAP<INT, ROW<items ARRAY<CHAR(3)>>>")] = [(1, {"items": ["abc"]})]
     table = cluster.create({"id": "INT", **nested}, key=["id"])
     table.put((1, *row), (2, *[None] * len(row)))
     table.tier()

@@ -86,7 +86,7 @@ impl Lake {
         Ok(Self {
             ends: snapshot.map(|snapshot| snapshot.ends).unwrap_or_default(),
             splits,
-            disagreement: lake.disagreement(),
+            disagreement: lake.disagreement(columns),
         })
     }
 }

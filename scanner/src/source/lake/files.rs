@@ -13,6 +13,7 @@ use paimon::spec::{BinaryRow, DataField, DataFileMeta, DataType, TinyIntType};
 use paimon::spec::{VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME};
 
 use super::deletions::DeletionVector;
+use super::options::check_orc_instants;
 use super::table::at_schema;
 use super::{LakeTable, Slice, WantedColumns, orc, parquet};
 use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, names};
@@ -78,6 +79,9 @@ impl LakeTable {
         schema: SchemaRef,
     ) -> Result<ChangeStream> {
         context.counters.add(Counter::LakeFiles, split.data_files().len());
+        if split.data_files().iter().any(|file| file.file_name.ends_with(".orc")) {
+            check_orc_instants(&self.paimon, &schema)?;
+        }
         let names = names(&schema);
         let fields = names.iter().map(|name| self.paimon_field(name).cloned()).collect::<Result<_>>()?;
         let batches = read_with_crate(context, &self.paimon, split.clone(), fields)?;
@@ -134,7 +138,10 @@ impl LakeTable {
             (Some("parquet"), _) => {
                 parquet::ParquetFile::open(context, &stored, size)?.read(&file.bytes(), &wanted)?
             }
-            (Some("orc"), _) => orc::read(context, &stored, size, &file.bytes(), &wanted)?,
+            (Some("orc"), _) => {
+                check_orc_instants(&written, schema)?;
+                orc::read(context, &stored, size, &file.bytes(), &wanted)?
+            }
             (_, None) => bail!(Unsupported, "only Parquet and ORC files can be read in slices"),
             (_, Some(meta)) => {
                 let kind = || {

@@ -1,10 +1,38 @@
-//! What a lake table's options mean for merging.
+//! What a lake table's options mean for its rows.
+
+use arrow::datatypes::{DataType, Schema};
+use paimon::spec::DataType as PaimonType;
 
 use super::LakeTable;
+use crate::error::{Result, bail};
 
 /// With any of these set, the lake's row for a key need not be the one written last.
 const OVERRIDES_NEWEST: [&str; 3] = ["sequence.field", "rowkind.field", "record-level.expire-time"];
 const IGNORES_DELETES: [&str; 2] = ["ignore-delete", "deduplicate.ignore-delete"];
+
+const LEGACY_INSTANTS: &str = "orc.timestamp-ltz.legacy.type";
+
+/// Unless told otherwise, Paimon shifts the instants in an ORC file by the writer's zone, and records no zone.
+pub(super) fn check_orc_instants(written: &paimon::Table, columns: &Schema) -> Result<()> {
+    let legacy = written.schema().options().get(LEGACY_INSTANTS);
+    let zoned = columns.fields().iter().find(|column| {
+        let parts = Schema::new([(*column).clone()]);
+        parts
+            .flattened_fields()
+            .iter()
+            .any(|part| matches!(part.data_type(), DataType::Timestamp(_, Some(_))))
+    });
+    if let Some(column) =
+        zoned.filter(|_| legacy.is_none_or(|value| !value.trim().eq_ignore_ascii_case("false")))
+    {
+        bail!(
+            Unsupported,
+            "the TIMESTAMP_LTZ in column `{}` is shifted by its writer's unrecorded zone, as the lake is ORC without `{LEGACY_INSTANTS}=false`",
+            column.name()
+        );
+    }
+    Ok(())
+}
 
 impl LakeTable {
     fn option(&self, name: &str) -> Option<&str> {
@@ -13,11 +41,29 @@ impl LakeTable {
     }
 
     /// Why this lake may not hold the rows that Fluss does, if there is a reason: in a word, and in full.
-    pub(crate) fn disagreement(&self) -> Option<(&'static str, String)> {
+    pub(crate) fn disagreement(&self, columns: &Schema) -> Option<(&'static str, String)> {
         let ignores_deletes = || ("lake-options", "the lake table sets `ignore-delete`".into());
         self.why_not_newest()
             .or_else(|| self.ignores_deletes().then(ignores_deletes))
+            .or_else(|| self.why_orc_differs(columns))
             .filter(|_| !self.key.is_empty())
+    }
+
+    fn why_orc_differs(&self, columns: &Schema) -> Option<(&'static str, String)> {
+        self.option("file.format").filter(|format| format.eq_ignore_ascii_case("orc"))?;
+        let mut fields = self.paimon.schema().fields().iter();
+        let is_key = |name: &str| self.key.iter().any(|key| key == name);
+        if let Some(field) =
+            fields.find(|field| matches!(field.data_type(), PaimonType::Char(_)) && is_key(field.name()))
+        {
+            return Some((
+                "key-type",
+                format!("ORC drops the trailing spaces of the CHAR key `{}`", field.name()),
+            ));
+        }
+        let read = self.schema.fields().iter().filter(|field| is_key(field.name())).chain(columns.fields());
+        let shifted = check_orc_instants(&self.paimon, &Schema::new(Vec::from_iter(read.cloned()))).err()?;
+        Some(("lake-options", shifted.to_string()))
     }
 
     fn why_not_newest(&self) -> Option<(&'static str, String)> {

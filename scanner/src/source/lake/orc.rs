@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayData, ArrayRef, RecordBatch, StringArray, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
 use bytes::buf::Reader;
@@ -12,6 +12,7 @@ use bytes::{Buf, Bytes};
 use orc_rust::ArrowReaderBuilder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::reader::ChunkReader;
+use orc_rust::schema::DataType as OrcType;
 
 use super::types::with_leaves;
 use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
@@ -41,6 +42,7 @@ pub(super) fn read(
     let (first_row, file_rows) =
         (earlier.map(|stripe| stripe.number_of_rows()).sum(), metadata.number_of_rows());
     let mask = ProjectionMask::named_roots(metadata.root_data_type(), &Vec::from_iter(columns.keys()));
+    let stored_types = metadata.root_data_type().project(&mask);
     let builder = builder.with_projection(mask);
 
     let retype = |schema: SchemaRef, leaf: fn(&DataType, &DataType) -> Option<DataType>| {
@@ -64,18 +66,43 @@ pub(super) fn read(
     let reader =
         builder.with_schema(decoded).with_file_byte_range(within).with_batch_size(MAX_BATCH_ROWS).build();
     let label = move |rows: RecordBatch| {
-        let columns = rows
-            .columns()
-            .iter()
-            .zip(labelled.fields())
-            .map(|(column, field)| cast(column, field.data_type()));
-        batch(labelled.clone(), columns.collect::<Result<_, _>>()?, rows.num_rows())
+        let columns = rows.columns().iter().zip(stored_types.children()).zip(labelled.fields()).map(
+            |((column, stored), field)| {
+                let column = make_array(unpadded(&column.to_data(), stored.data_type())?);
+                Ok(cast(&column, field.data_type())?)
+            },
+        );
+        batch(labelled.clone(), columns.collect::<Result<Vec<ArrayRef>>>()?, rows.num_rows())
     };
     Ok(Slice {
         batches: Box::new(reader.map(move |rows| label(rows.map_err(failure)?))),
         first_row,
         file_rows,
     })
+}
+
+/// ORC fills a CHAR with spaces up to its length, and Fluss does not.
+fn unpadded(data: &ArrayData, stored: &OrcType) -> Result<ArrayData> {
+    let with_children = |parent: &ArrayData, types: &[&OrcType]| -> Result<ArrayData> {
+        let children = parent.child_data().iter().zip(types).map(|(child, kind)| unpadded(child, kind));
+        let children = children.collect::<Result<Vec<_>>>()?;
+        Ok(parent.clone().into_builder().child_data(children).build()?)
+    };
+    match stored {
+        OrcType::Char { .. } => {
+            let padded = StringArray::from(data.clone());
+            Ok(StringArray::from_iter(padded.iter().map(|text| Some(text?.trim_end_matches(' ')))).into())
+        }
+        OrcType::List { child, .. } => with_children(data, &[child]),
+        OrcType::Struct { children, .. } => {
+            with_children(data, &Vec::from_iter(children.iter().map(|child| child.data_type())))
+        }
+        OrcType::Map { key, value, .. } => {
+            let entries = with_children(&data.child_data()[0], &[key, value])?;
+            Ok(data.clone().into_builder().child_data(vec![entries]).build()?)
+        }
+        _ => Ok(data.clone()),
+    }
 }
 
 fn failure(cause: impl std::error::Error + 'static) -> Error {
