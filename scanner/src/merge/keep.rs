@@ -7,16 +7,31 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, GenericByteArray, RecordBatch, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use arrow::compute::{filter_record_batch, take};
+use arrow::compute::{FilterBuilder, FilterPredicate, take};
 use arrow::datatypes::{ByteArrayType, DataType};
 
 use crate::columns::batch;
 use crate::error::Result;
 
-/// With fewer than one dead row in this many, stretches are long enough for Arrow's `filter`.
+/// With fewer than one dead row in this many, stretches are long enough to be copied as such.
 const LONG_STRETCH: usize = 32;
 /// Values up to this long are copied as one fixed-size block.
 const BLOCK: usize = 32;
+
+enum Kept {
+    Rows(UInt32Array),
+    /// From each start up to its stop.
+    Stretches(Vec<(usize, usize)>, FilterPredicate),
+}
+
+impl Kept {
+    fn of(&self, values: &dyn Array) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Rows(indices) => take(values, indices, None)?,
+            Self::Stretches(_, filter) => filter.filter(values)?,
+        })
+    }
+}
 
 pub(super) fn keep(rows: &RecordBatch, live: &[bool]) -> Result<RecordBatch> {
     let count = count_live(live);
@@ -26,17 +41,19 @@ pub(super) fn keep(rows: &RecordBatch, live: &[bool]) -> Result<RecordBatch> {
     if rows.num_columns() == 0 {
         return batch(rows.schema(), Vec::new(), count);
     }
-    if (live.len() - count) * LONG_STRETCH < live.len() {
+    let kept = if (live.len() - count) * LONG_STRETCH < live.len() {
         let mask = BooleanBuffer::collect_bool(live.len(), |row| live[row]);
-        return Ok(filter_record_batch(rows, &BooleanArray::new(mask, None))?);
-    }
-    let indices = live_indices(live, count);
-    let column = |column: &ArrayRef| match column.data_type() {
-        DataType::Utf8 => Ok(keep_bytes(column.as_string::<i32>(), indices.values())),
-        DataType::Binary => Ok(keep_bytes(column.as_binary::<i32>(), indices.values())),
-        _ => take(column, &indices, None),
+        let filter = FilterBuilder::new(&BooleanArray::new(mask.clone(), None)).optimize().build();
+        Kept::Stretches(mask.set_slices().collect(), filter)
+    } else {
+        Kept::Rows(live_indices(live, count))
     };
-    batch(rows.schema(), rows.columns().iter().map(column).collect::<Result<_, _>>()?, count)
+    let column = |column: &ArrayRef| match column.data_type() {
+        DataType::Utf8 => keep_bytes(column.as_string::<i32>(), &kept),
+        DataType::Binary => keep_bytes(column.as_binary::<i32>(), &kept),
+        _ => kept.of(column),
+    };
+    batch(rows.schema(), rows.columns().iter().map(column).collect::<Result<_>>()?, count)
 }
 
 pub(super) fn count_live(live: &[bool]) -> usize {
@@ -56,10 +73,25 @@ fn live_indices(live: &[bool], count: usize) -> UInt32Array {
     indices.into()
 }
 
-/// `indices` must ascend strictly, so that the result is no longer than the input.
-fn keep_bytes<T: ByteArrayType<Offset = i32>>(array: &GenericByteArray<T>, indices: &[u32]) -> ArrayRef {
+fn keep_bytes<T: ByteArrayType<Offset = i32>>(array: &GenericByteArray<T>, kept: &Kept) -> Result<ArrayRef> {
     let (offsets, source) = (array.value_offsets(), array.value_data());
-    let mut bytes = vec![0; (offsets[array.len()] - offsets[0]) as usize + BLOCK];
+    let (ends, bytes) = match kept {
+        Kept::Rows(indices) => copy_rows(offsets, source, indices.values()),
+        Kept::Stretches(stretches, _) => copy_stretches(offsets, source, stretches),
+    };
+    let valid =
+        array.nulls().map(|nulls| kept.of(&BooleanArray::new(nulls.inner().clone(), None))).transpose()?;
+    let nulls = valid.map(|valid| NullBuffer::new(valid.as_boolean().values().clone()));
+    // SAFETY: `ends` starts at 0, never decreases and ends at `bytes.len()`. Between two of them
+    // lies a copy of one whole value of a valid array, and `nulls` has a bit for each value.
+    Ok(Arc::new(unsafe {
+        GenericByteArray::<T>::new_unchecked(OffsetBuffer::new_unchecked(ends.into()), bytes.into(), nulls)
+    }))
+}
+
+/// `indices` must ascend strictly, so that the result is no longer than the input.
+fn copy_rows(offsets: &[i32], source: &[u8], indices: &[u32]) -> (Vec<i32>, Vec<u8>) {
+    let mut bytes = vec![0; (offsets[offsets.len() - 1] - offsets[0]) as usize + BLOCK];
     let mut ends = Vec::with_capacity(indices.len() + 1);
     let mut end = 0;
     ends.push(0);
@@ -75,21 +107,26 @@ fn keep_bytes<T: ByteArrayType<Offset = i32>>(array: &GenericByteArray<T>, indic
         end as i32
     }));
     bytes.truncate(end);
-    let nulls = array.nulls().map(|nulls| {
-        NullBuffer::new(BooleanBuffer::collect_bool(indices.len(), |row| {
-            nulls.is_valid(indices[row] as usize)
-        }))
-    });
-    // SAFETY: `ends` starts at 0, never decreases and ends at `bytes.len()`. Between two of them
-    // lies a copy of one whole value of a valid array, and `nulls` has a bit for each value.
-    Arc::new(unsafe {
-        GenericByteArray::<T>::new_unchecked(OffsetBuffer::new_unchecked(ends.into()), bytes.into(), nulls)
-    })
+    (ends, bytes)
+}
+
+/// Shifts a stretch's offsets all at once, where Arrow's `filter` adds up each value's length.
+fn copy_stretches(offsets: &[i32], source: &[u8], stretches: &[(usize, usize)]) -> (Vec<i32>, Vec<u8>) {
+    let mut bytes = Vec::with_capacity((offsets[offsets.len() - 1] - offsets[0]) as usize);
+    let mut ends = Vec::with_capacity(offsets.len());
+    ends.push(0);
+    for &(start, stop) in stretches {
+        let shift = offsets[start] - bytes.len() as i32;
+        ends.extend(offsets[start + 1..=stop].iter().map(|end| end - shift));
+        bytes.extend_from_slice(&source[offsets[start] as usize..offsets[stop] as usize]);
+    }
+    (ends, bytes)
 }
 
 #[cfg(test)]
 mod tests {
     use arrow::array::{BinaryArray, Int32Array, StringArray};
+    use arrow::compute::filter_record_batch;
     use proptest::prelude::*;
 
     use super::*;
