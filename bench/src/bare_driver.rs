@@ -15,7 +15,13 @@ use libloading::Library;
 use crate::tally::Tally;
 use crate::{Request, Result};
 
+/// On a thread, as in a BE. In a process with one thread, glibc skips the locking that a BE pays for.
 pub fn read(request: &Request) -> Result<Tally> {
+    let read = || read_ranges(request).map_err(|error| error.to_string());
+    Ok(std::thread::scope(|scope| scope.spawn(read).join()).map_err(|_| "the driver's thread panicked")??)
+}
+
+fn read_ranges(request: &Request) -> Result<Tally> {
     let (mut driver, mut error) = (FFI_AdbcDriver::default(), FFI_AdbcError::default());
     macro_rules! call {
         ($function:ident($($argument:expr),*)) => {
