@@ -1,7 +1,9 @@
 //! Finds a lake table and lists its splits, for the planner.
 
+use std::collections::HashMap;
+
 use paimon::catalog::Identifier;
-use paimon::spec::{BinaryRow, Datum};
+use paimon::spec::{BinaryRow, DataFileMeta, DataType, Datum};
 use paimon::{CatalogFactory, DataSplit, Options};
 
 use super::LakeTable;
@@ -40,8 +42,44 @@ impl LakeTable {
             };
             let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
             let pinned = self.paimon.copy_with_pinned_snapshot(&snapshot);
-            Ok(pinned.new_read_builder().new_scan().plan().await?.into_splits())
+            let splits = pinned.new_read_builder().new_scan().plan().await?.into_splits();
+            let is_instant = |name: &String| {
+                self.paimon_field(name)
+                    .is_ok_and(|field| matches!(field.data_type(), DataType::LocalZonedTimestamp(_)))
+            };
+            if self.partition_keys().iter().any(is_instant) {
+                self.with_listed_paths(&splits).await
+            } else {
+                Ok(splits)
+            }
         })
+    }
+
+    /// A partition's folder spells an instant in the writer's zone, and the crate would spell it in ours.
+    /// File names are unique in a table, so the files are looked for instead.
+    async fn with_listed_paths(&self, splits: &[DataSplit]) -> Result<Vec<DataSplit>> {
+        let listed = self.paimon.file_io().list_status_recursive(self.path()).await?;
+        let paths: HashMap<&str, &String> =
+            listed.iter().filter_map(|file| Some((file.path.rsplit_once('/')?.1, &file.path))).collect();
+        let located = |file: &DataFileMeta| DataFileMeta {
+            external_path: file.external_path.as_ref().or(paths.get(&*file.file_name).copied()).cloned(),
+            ..file.clone()
+        };
+        let rebuilt = |split: &DataSplit| {
+            let mut builder = DataSplit::builder()
+                .with_snapshot(split.snapshot_id())
+                .with_partition(split.partition().clone())
+                .with_bucket(split.bucket())
+                .with_total_buckets(split.total_buckets())
+                .with_bucket_path(split.bucket_path().to_owned())
+                .with_raw_convertible(split.raw_convertible())
+                .with_data_files(split.data_files().iter().map(located).collect());
+            if let Some(deletions) = split.data_deletion_files() {
+                builder = builder.with_data_deletion_files(deletions.to_vec());
+            }
+            Ok(builder.build()?)
+        };
+        splits.iter().map(rebuilt).collect()
     }
 
     /// The values of a split's partition, in the order of the partition keys.
