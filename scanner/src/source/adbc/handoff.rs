@@ -16,7 +16,8 @@ use crate::error::{Result, bail};
 use crate::host::{Context, stalled};
 
 const BUNCH_BATCHES: usize = 32;
-const BUNCH_BYTES: usize = 2 << 20;
+/// Small enough that the driver builds its next batches in memory that is still in the CPU's cache.
+const BUNCH_BYTES: usize = 512 << 10;
 const MOMENT: Duration = Duration::from_millis(5);
 
 pub(super) enum Message {
