@@ -1,11 +1,22 @@
-//! Where the library itself is installed.
+//! Where the library itself is installed, and the host that its settings describe.
 
 use std::ffi::{CStr, OsStr};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use scanner::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use scanner::{Error, ErrorKind, Host, Result, Settings};
+
+/// The process's one host for doors whose caller cannot make one. Bad settings are read again next time.
+pub(crate) fn shared_host() -> Result<Host> {
+    static HOST: Mutex<Option<Host>> = Mutex::new(None);
+    let mut host = HOST.lock();
+    match &*host {
+        Some(host) => Ok(host.clone()),
+        None => Ok(host.insert(Host::new(Settings::load(&library_folder()?)?)?).clone()),
+    }
+}
 
 /// The folder that holds this library, where `laketail.toml` is looked for.
 pub(crate) fn library_folder() -> Result<PathBuf> {

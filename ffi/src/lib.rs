@@ -3,3 +3,4 @@
 mod c;
 mod guard;
 mod home;
+mod jni;

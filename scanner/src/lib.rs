@@ -32,6 +32,7 @@ mod source;
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
+pub use output::doris;
 pub use plan::{Plan, explain, plan};
 pub use range::{Properties, planned_limit};
 pub use scan::Scanner;

@@ -1,0 +1,1 @@
+//! Doris's off-heap column layout.
