@@ -1,5 +1,7 @@
 //! `liblaketail.so`: the doors through which other languages reach the scanner. A door only translates.
 
+mod adbc;
+mod arguments;
 mod c;
 mod guard;
 mod home;

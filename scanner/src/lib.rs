@@ -20,7 +20,9 @@
 //! ```
 
 mod columns;
+pub mod driver;
 mod error;
+mod filter;
 mod host;
 mod merge;
 mod output;
@@ -28,6 +30,7 @@ mod plan;
 mod range;
 mod scan;
 mod source;
+mod sql;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};

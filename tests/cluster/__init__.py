@@ -31,8 +31,11 @@ class Cluster(contextlib.ExitStack):
         client_main: str = "Client",
         client_sources: Sequence[Path] = (),
         client_settings: Mapping[str, str] | None = None,
+        *,
+        lake: bool = True,
     ) -> None:
         super().__init__()
+        self._has_lake = lake
         self._numbers = itertools.count()
         with contextlib.ExitStack() as started:
             self.home = Path(started.enter_context(tempfile.TemporaryDirectory(prefix="fluss-")))
@@ -57,6 +60,8 @@ class Cluster(contextlib.ExitStack):
             "datalake.paimon.warehouse": str(self.warehouse),
             "kv.snapshot.interval": "30d",
         }
+        if not self._has_lake:
+            defaults = {name: value for name, value in defaults.items() if not name.startswith("datalake.")}
         #: The coordinator's address on each listener.
         self.addresses: dict[str, str] = self.servers.call(
             "start", home=str(self.home), settings={**defaults, **settings}

@@ -19,7 +19,8 @@ from support import fails, plan_of, wait_until
 def test_the_library_exports_exactly_what_the_header_declares():
     symbols = subprocess.check_output(["nm", "--dynamic", "--defined-only", "-j", LIBRARY], text=True).split()
     declared = re.findall(r"\b(laketail_\w+)\(", (ROOT / "include" / "laketail.h").read_text())
-    assert sorted(symbols) == sorted(declared)
+    doors = [name for name in symbols if not name.startswith("Java_")]
+    assert sorted(doors) == sorted([*declared, "AdbcDriverInit", "AdbcLaketailInit"])
 
 
 @pytest.mark.parametrize("found_by", ["find_package", "add_subdirectory"])

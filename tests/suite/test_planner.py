@@ -87,7 +87,7 @@ def test_a_limit_bounds_each_range_but_not_a_count(host, cluster, orders):
         ("SELECT * FROM absent.t", Code.NOT_FOUND, "absent.t"),
         ("SELECT id, price FROM {}", Code.NOT_FOUND, "`price`.*id, item, amount"),
         ("SELECT __offset FROM {}", Code.NOT_FOUND, "`__offset`"),
-        ("SELECT * FROM {} WHERE id = 1", Code.UNSUPPORTED, "WHERE"),
+        ("SELECT * FROM {} WHERE abs(id) = 1", Code.UNSUPPORTED, "`abs`"),
     ],
 )
 def test_a_bad_statement_is_named(host, cluster, orders, sql, code, named):

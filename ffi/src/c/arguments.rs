@@ -1,26 +1,17 @@
-//! Pointers from C as checked Rust values.
+//! String maps and out-parameters from C.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use ::scanner::{Error, ErrorKind, Properties, Result};
+use ::scanner::{Properties, Result};
 
-use crate::guard::guard;
+pub(super) use crate::arguments::{c_string, free, invalid, required, text};
 
 /// One entry of a string map. Of two entries with the same key, the later one counts.
 #[repr(C)]
 pub struct LaketailPair {
     pub key: *const c_char,
     pub value: *const c_char,
-}
-
-pub(super) fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
-}
-
-/// C passes pointers that may be null; as `Option`s of references they need no `unsafe`.
-pub(super) fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
-    pointer.ok_or_else(|| invalid(format!("`{name}` is null")))
 }
 
 /// Sets an out-parameter to `empty` first, so that it holds nothing to free if the call fails.
@@ -30,25 +21,6 @@ pub(super) fn output<'a, T>(
     empty: T,
 ) -> Result<&'a mut T> {
     Ok(required(pointer, name)?.write(empty))
-}
-
-pub(super) fn free<T>(handle: Option<Box<T>>) {
-    let _nobody_to_tell = guard(|| {
-        drop(handle);
-        Ok(())
-    });
-}
-
-pub(super) fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', "\\0")).unwrap_or_default()
-}
-
-/// # Safety
-/// `pointer` is null or a NUL-terminated string that outlives `'a`.
-pub(super) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
-    // SAFETY: not null, so a valid string by the caller's promise.
-    let text = required((!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }), name)?;
-    text.to_str().map_err(|_| invalid(format!("`{name}` is not UTF-8")))
 }
 
 /// # Safety

@@ -69,9 +69,8 @@ pub(super) fn convert(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         | (Time, Time, ..) => exact(array, target),
         (Text | Bytes, Text | Bytes, ..)
         | (Text, Integer | Float | Date | Time | WallClock | Instant, ..)
-        | (Integer | Float | Decimal | Date | Time | WallClock | Instant, Text, ..) => {
-            strict_cast(array, target)
-        }
+        | (Integer | Float | Decimal | Date | Time | WallClock | Instant, Text, ..)
+        | (Other, Text, DataType::Duration(_) | DataType::Interval(_), _) => strict_cast(array, target),
         _ => bail!(InvalidInput, "its type is {source}, which cannot be read as {target}"),
     }
 }

@@ -8,11 +8,9 @@ mod convert;
 pub(crate) mod types;
 mod validate;
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{Fields, Schema, SchemaRef};
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowNativeType, Fields, Schema, SchemaRef};
 
 pub(crate) use self::conform::{assemble, conform};
 pub(crate) use self::convert::{relabel, ticks_per_second};
@@ -31,7 +29,7 @@ pub struct Changes {
 pub type ChangeStream = Box<dyn Iterator<Item = Result<Changes>> + Send>;
 
 /// A source of finished rows.
-pub(crate) type RowStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+pub type RowStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// A stream that is opened when its first item is asked for.
 pub(crate) fn deferred<T, I>(
@@ -78,32 +76,8 @@ pub(crate) fn positions<S: AsRef<str>>(schema: &Schema, names: &[S]) -> Result<V
     names.iter().map(|name| position(name.as_ref())).collect()
 }
 
-/// The columns that a range reads, and how its output is picked from them.
-pub(crate) struct Selection {
-    /// Requested and key columns, each once, in table order.
-    pub(crate) read: SchemaRef,
-    /// The requested columns, as positions in `read`.
-    pub(crate) output: Vec<usize>,
-    /// The key columns, as positions in `read`.
-    pub(crate) key: Vec<usize>,
-}
-
-impl Selection {
-    /// `requested` of `None` means every column.
-    pub(crate) fn new(table: &Schema, requested: Option<&[String]>, key: &[String]) -> Result<Self> {
-        let output = match requested {
-            Some(names) => positions(table, names)?,
-            None => (0..table.fields().len()).collect(),
-        };
-        let key = positions(table, key)?;
-        let mut read = [output.as_slice(), &key].concat();
-        read.sort_unstable();
-        read.dedup();
-        let within = |columns: Vec<usize>| columns.iter().map(|c| read.partition_point(|r| r < c)).collect();
-        Ok(Self { output: within(output), key: within(key), read: Arc::new(table.project(&read)?) })
-    }
-
-    pub(crate) fn output_schema(&self) -> Result<SchemaRef> {
-        Ok(Arc::new(self.read.project(&self.output)?))
-    }
+/// The values of a fixed-width column, whatever its logical type.
+pub(crate) fn fixed_values<T: ArrowNativeType>(column: &ArrayRef) -> ScalarBuffer<T> {
+    let data = column.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }

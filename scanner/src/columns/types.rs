@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 
 /// Paimon forgets a TIME's precision, and neither side holds more than milliseconds.
 pub(crate) const TIME: DataType = DataType::Time32(TimeUnit::Millisecond);
@@ -31,4 +31,9 @@ pub(crate) fn map(key: DataType, value: DataType) -> DataType {
 
 pub(crate) fn row<'a>(fields: impl IntoIterator<Item = (&'a str, DataType)>) -> DataType {
     DataType::Struct(fields.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect())
+}
+
+/// The schema of `SELECT 1`.
+pub(crate) fn one() -> SchemaRef {
+    Arc::new(Schema::new(vec![Field::new("1", DataType::Int32, false)]))
 }

@@ -26,6 +26,7 @@ counters! {
     SnapshotFiles = c"FlussKvFilesOpened",
     SnapshotRows = c"FlussKvRowsRead",
     LakeFiles = c"FlussLakeFilesOpened",
+    LakeFilesSkipped = c"FlussLakeFilesSkipped",
     LakeRowsRead = c"FlussLakeRowsRead",
     SuppressedRows = c"FlussUnionSuppressedRows",
     TailRecords = c"FlussUnionTailKeysRead",

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, Decimal128Array, Int64Array, RecordBatch, UInt32Array,
 };
-use arrow::buffer::ScalarBuffer;
 use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type, Schema};
 use arrow::row::{RowConverter, SortField};
 
+use crate::columns::fixed_values;
 use crate::error::{Result, bail};
 
 /// Turns the key columns of a batch into [`Keys`]. Equal column types give comparable keys.
@@ -65,7 +65,7 @@ impl KeyLayout {
         }
         Ok(match (&self.encoding, columns) {
             (Encoding::Packed(_), [column]) if column.data_type().primitive_width() == Some(8) => {
-                Keys::Narrow(Int64Array::new(values(column), None))
+                Keys::Narrow(Int64Array::new(fixed_values(column), None))
             }
             (Encoding::Packed(..=64), _) => {
                 Keys::Narrow(pack(columns).into_iter().map(|key| key as i64).collect::<Vec<_>>().into())
@@ -80,12 +80,6 @@ impl KeyLayout {
             }
         })
     }
-}
-
-/// The values of a fixed-width column, whatever its logical type.
-fn values<T: arrow::datatypes::ArrowNativeType>(column: &ArrayRef) -> ScalarBuffer<T> {
-    let data = column.to_data();
-    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
 /// The first column keeps its sign, and the others are shifted up to be positive, so that the
@@ -103,11 +97,11 @@ fn pack(columns: &[ArrayRef]) -> Vec<i128> {
     for column in columns {
         let bits = packed_bits(column.data_type()).unwrap_or(128);
         match column.data_type().primitive_width() {
-            Some(1) => append(&mut keys, &values::<i8>(column), bits),
-            Some(2) => append(&mut keys, &values::<i16>(column), bits),
-            Some(4) => append(&mut keys, &values::<i32>(column), bits),
-            Some(8) => append(&mut keys, &values::<i64>(column), bits),
-            _ => append(&mut keys, &values::<i128>(column), bits),
+            Some(1) => append(&mut keys, &fixed_values::<i8>(column), bits),
+            Some(2) => append(&mut keys, &fixed_values::<i16>(column), bits),
+            Some(4) => append(&mut keys, &fixed_values::<i32>(column), bits),
+            Some(8) => append(&mut keys, &fixed_values::<i64>(column), bits),
+            _ => append(&mut keys, &fixed_values::<i128>(column), bits),
         }
     }
     keys

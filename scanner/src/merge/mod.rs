@@ -12,11 +12,12 @@ mod tail;
 mod tests;
 
 use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
 
 pub use self::keys::KeyLayout;
 pub(crate) use self::keys::Keys;
-pub(crate) use self::runs::rank_newest_first;
 pub use self::runs::{Run, RunMerge};
+pub(crate) use self::runs::{hides_no_row, rank_newest_first};
 pub use self::tail::Replay;
 pub(crate) use self::tail::Tail;
 use crate::columns::Changes;
@@ -36,6 +37,15 @@ impl Marked {
         let keys = layout.keys(&changes.rows)?;
         let live = writes(&changes);
         Ok(Self { is_sorted: keys.is_strictly_ascending(), rows: changes.rows, keys, live })
+    }
+
+    /// Unmarks the rows for which `passes` gives no bit.
+    pub(crate) fn retain(
+        &mut self,
+        passes: impl FnOnce(&RecordBatch) -> Result<BooleanBuffer>,
+    ) -> Result<()> {
+        self.live.iter_mut().zip(&passes(&self.rows)?).for_each(|(is_live, passes)| *is_live &= passes);
+        Ok(())
     }
 
     /// The rows that stand, with the columns at the positions `columns`.

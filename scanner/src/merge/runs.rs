@@ -156,3 +156,9 @@ pub(crate) fn rank_newest_first(
     files.sort_by_key(|&file| Reverse(sequences[file].end()));
     Some(files)
 }
+
+/// Whether the file `files[0]` has no key in common with the older files after it.
+pub(crate) fn hides_no_row(files: &[usize], min_keys: &Keys, max_keys: &Keys) -> bool {
+    let (min, max) = (min_keys.at(files[0]), max_keys.at(files[0]));
+    files[1..].iter().rev().all(|&older| max_keys.at(older) < min || max < min_keys.at(older))
+}

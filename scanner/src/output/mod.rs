@@ -8,10 +8,10 @@ mod shape;
 mod tests;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 
 use self::join::Pending;
-use self::shape::Shape;
+pub(crate) use self::shape::{Shape, safe_schema};
 use crate::columns::RowStream;
 use crate::error::{ErrorKind, Result};
 
@@ -33,13 +33,11 @@ pub(crate) enum SmallBatches {
 impl Output {
     pub(crate) fn new(
         rows: RowStream,
-        source: &Schema,
         small_batches: SmallBatches,
-        wanted: Option<&SchemaRef>,
+        shape: Shape,
         limit: Option<u64>,
-    ) -> Result<Self> {
-        let (pending, shape) = (Pending::new(rows, small_batches), Shape::new(source, wanted)?);
-        Ok(Self { pending, shape, rows_left: limit.unwrap_or(u64::MAX) })
+    ) -> Self {
+        Self { pending: Pending::new(rows, small_batches), shape, rows_left: limit.unwrap_or(u64::MAX) }
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {

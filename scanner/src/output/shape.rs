@@ -9,7 +9,7 @@ use super::offsets::without_offsets;
 use crate::columns::{assemble, batch, positions};
 use crate::error::Result;
 
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub(super) schema: SchemaRef,
     /// The source's position of each column of `schema`.
     sources: Vec<usize>,
@@ -17,16 +17,12 @@ pub(super) struct Shape {
 
 impl Shape {
     /// The columns of `wanted` are matched by name.
-    pub(super) fn new(source: &Schema, wanted: Option<&SchemaRef>) -> Result<Self> {
-        Ok(match wanted {
-            Some(wanted) => {
-                Self { schema: wanted.clone(), sources: positions(source, &crate::columns::names(wanted))? }
-            }
-            None => Self {
-                schema: Arc::new(Schema::new(source.fields().iter().map(safe).collect::<Vec<_>>())),
-                sources: (0..source.fields().len()).collect(),
-            },
-        })
+    pub(crate) fn requested(source: &Schema, wanted: &SchemaRef) -> Result<Self> {
+        Ok(Self { schema: wanted.clone(), sources: positions(source, &crate::columns::names(wanted))? })
+    }
+
+    pub(crate) fn safe(source: &Schema, times_as_text: bool) -> Self {
+        Self { schema: safe_schema(source, times_as_text), sources: (0..source.fields().len()).collect() }
     }
 
     pub(super) fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
@@ -36,10 +32,15 @@ impl Shape {
     }
 }
 
+pub(crate) fn safe_schema(source: &Schema, times_as_text: bool) -> SchemaRef {
+    Arc::new(Schema::new(source.fields().iter().map(|field| safe(field, times_as_text)).collect::<Vec<_>>()))
+}
+
 /// Doris converts most types with unchecked casts, so any but these few can crash a BE. A type with no
 /// safe equal stays as it is; Doris refuses those by name.
-fn safe(field: &FieldRef) -> FieldRef {
+fn safe(field: &FieldRef, times_as_text: bool) -> FieldRef {
     use DataType::*;
+    let safe = |field: &FieldRef| safe(field, times_as_text);
     let with_type = |data_type: &DataType| field.as_ref().clone().with_data_type(data_type.clone());
     let data_type = match field.data_type() {
         Dictionary(_, values) => return safe(&Arc::new(with_type(values))),
@@ -47,6 +48,7 @@ fn safe(field: &FieldRef) -> FieldRef {
             return safe(&Arc::new(with_type(values.data_type()).with_nullable(true)));
         }
         LargeUtf8 | Utf8View => Utf8,
+        Time32(_) | Time64(_) | Duration(_) | Interval(_) | Null if times_as_text => Utf8,
         LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,
         UInt8 => Int16,
         UInt16 => Int32,

@@ -11,11 +11,11 @@ use super::*;
 
 fn output(
     parts: Vec<RecordBatch>,
-    schema: &Schema,
+    schema: &arrow::datatypes::Schema,
     small_batches: SmallBatches,
     limit: Option<u64>,
 ) -> Output {
-    Output::new(Box::new(parts.into_iter().map(Ok)), schema, small_batches, None, limit).unwrap()
+    Output::new(Box::new(parts.into_iter().map(Ok)), small_batches, Shape::safe(schema, false), limit)
 }
 
 proptest! {

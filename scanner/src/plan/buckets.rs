@@ -19,11 +19,11 @@ pub(super) struct SnapshotAndLog {
 }
 
 fn buckets(partition: &Partition) -> impl Iterator<Item = Bucket> {
-    (0..partition.bucket_count).map(|id| Bucket { partition: partition.id, id })
+    partition.buckets.iter().map(|&id| Bucket { partition: partition.id, id })
 }
 
 async fn offsets(table: &Table, partition: &Partition, end: LogEnd) -> Result<Vec<i64>> {
-    table.offsets(partition.id, &Vec::from_iter(0..partition.bucket_count), end).await
+    table.offsets(partition.id, &partition.buckets, end).await
 }
 
 /// For each bucket, the span from its earliest offset to its latest.

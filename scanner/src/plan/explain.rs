@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use super::load::Planned;
 use super::options::{Mode, Options};
-use super::sql::View;
-use crate::range::RangeKind;
+use crate::range::Wanted;
+use crate::sql::View;
 
 /// Why a table that has a lake is read without it.
 pub(super) struct Degraded {
@@ -14,7 +15,7 @@ pub(super) struct Degraded {
 }
 
 pub(super) struct Decision {
-    pub(super) ranges: Vec<RangeKind>,
+    pub(super) ranges: Vec<Planned>,
     pub(super) lake_snapshot: Option<i64>,
     pub(super) is_union: bool,
     pub(super) degraded: Option<Degraded>,
@@ -26,12 +27,13 @@ pub(super) struct Explanation<'a> {
     pub(super) decision: &'a Decision,
     pub(super) view: View,
     pub(super) options: &'a Options,
+    pub(super) wanted: &'a Wanted,
 }
 
 impl fmt::Display for Explanation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Decision { ranges, lake_snapshot, is_union, degraded, note } = self.decision;
-        let count = |names: &[&str]| ranges.iter().filter(|range| names.contains(&range.name())).count();
+        let count = |names: &[&str]| ranges.iter().filter(|(range, _)| names.contains(&range.name())).count();
         let read_mode = match self.view {
             View::Table => "default",
             View::Lake => "lake",
@@ -50,6 +52,9 @@ impl fmt::Display for Explanation<'_> {
         } else if let Some(note) = note {
             writeln!(f, "reason: {note}")?;
         }
+        if let Some(condition) = &self.wanted.condition {
+            writeln!(f, "filter: {condition}")?;
+        }
         if let Some(id) = lake_snapshot {
             writeln!(f, "lakeSnapshot: {id}")?;
         }
@@ -58,6 +63,6 @@ impl fmt::Display for Explanation<'_> {
         writeln!(f, "logRanges: {}", count(&["LOG"]))?;
         writeln!(f, "pkRanges: {}", count(&["PK_FULL"]))?;
         writeln!(f, "pkTailRanges: {}", count(&["PK_TAIL"]))?;
-        ranges.iter().try_for_each(|range| writeln!(f, "  {range}"))
+        ranges.iter().try_for_each(|(range, _)| writeln!(f, "  {range}"))
     }
 }

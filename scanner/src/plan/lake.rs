@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use arrow::datatypes::Schema;
 
-use super::options::Options;
-use super::partition::PartitionKey;
+use super::load::{Home, Load, Planned};
+use super::partition::{PartitionKey, typed_values};
+use super::ranges::Planner;
 use crate::error::{Result, bail, error};
-use crate::host::Context;
-use crate::range::{Bucket, LakePart, LakeRef, StorageOptions, TableName};
+use crate::range::{Bucket, LakePart, LakeRef, RangeKind, StorageOptions, TableName};
 use crate::source::fluss::{LakeSnapshot, Partition, Table};
 use crate::source::lake::LakeTable;
 
@@ -24,20 +24,25 @@ pub(super) struct Lake {
 
 pub(super) struct LakeSplit {
     pub(super) range: LakeRef,
-    /// `None` for a log table, and for a partition that Fluss no longer has.
+    /// `None` for a partition that Fluss no longer has.
     pub(super) bucket: Option<Bucket>,
+    pub(super) load: Load,
+}
+
+impl LakeSplit {
+    pub(super) fn alone(self) -> Planned {
+        (RangeKind::Lake(self.range), self.load)
+    }
 }
 
 impl Lake {
     /// Without a readable `snapshot`, at the latest one.
     pub(super) fn open(
-        context: &Context,
-        options: &Options,
-        table: &Table,
+        planner: &Planner<'_>,
         snapshot: Option<LakeSnapshot>,
         partitions: &[Partition],
-        columns: &Schema,
     ) -> Result<Self> {
+        let Planner { context, options, table, columns, pruner, .. } = *planner;
         if let Some(format) =
             table.property("table.datalake.format").filter(|name| !name.eq_ignore_ascii_case("paimon"))
         {
@@ -58,21 +63,33 @@ impl Lake {
         let lake = LakeTable::find(context, &options, &name)?;
         check_shape(table, &lake, columns)?;
 
-        // Only rows with keys need to meet their tail.
-        let live = partitions.iter().filter(|_| !table.key.is_empty());
-        let live = live.map(|partition| Ok((PartitionKey::of_fluss(table, partition)?, partition)));
-        let live = live.collect::<Result<HashMap<_, _>>>()?;
+        // Only rows with keys need to meet their tail, so a log table's partition need not be matched.
+        let live = partitions
+            .iter()
+            .map(|partition| Ok((PartitionKey::new(&typed_values(table, partition)?), partition)));
+        let live = live
+            .filter(|matched| matched.is_ok() || !table.key.is_empty())
+            .collect::<Result<HashMap<_, _>>>()?;
         let mut splits = Vec::new();
-        for split in lake.splits(context, snapshot.as_ref().map(|snapshot| snapshot.id))? {
-            let partition = live.get(&PartitionKey::of_lake(&lake.partition_values(&split)?));
+        let stored = lake.splits(context, snapshot.as_ref().map(|snapshot| snapshot.id))?;
+        let disagreement = lake.disagreement(columns, &stored);
+        for split in stored {
+            let values = lake.partition_values(&split)?;
+            let partition = live.get(&PartitionKey::new(&values));
             if let Some(Partition { bucket_count, .. }) =
-                partition.filter(|live| live.bucket_count != split.total_buckets())
+                partition.filter(|live| !table.key.is_empty() && live.bucket_count != split.total_buckets())
             {
                 bail!(
                     Unsupported,
                     "Fluss has {bucket_count} buckets where the lake has {}",
                     split.total_buckets()
                 );
+            }
+            if !pruner.keeps_partition(&values)
+                || !pruner.keeps_bucket(split.bucket(), split.total_buckets())
+                || pruner.filter.as_ref().is_some_and(|filter| !lake.split_may_pass(&split, filter))
+            {
+                continue;
             }
             let bucket = partition.map(|partition| Bucket { partition: partition.id, id: split.bucket() });
             let range = LakeRef {
@@ -81,13 +98,14 @@ impl Lake {
                 part: LakePart::Split(split.serialize()?),
                 options: options.clone(),
             };
-            splits.push(LakeSplit { range, bucket });
+            let home = bucket.map_or_else(|| Home::Lake(split.bucket_path().to_owned()), Home::from);
+            splits.push(LakeSplit {
+                range,
+                bucket,
+                load: Load { home, rows: split.row_count().max(0) as u64 },
+            });
         }
-        Ok(Self {
-            ends: snapshot.map(|snapshot| snapshot.ends).unwrap_or_default(),
-            splits,
-            disagreement: lake.disagreement(columns),
-        })
+        Ok(Self { ends: snapshot.map(|snapshot| snapshot.ends).unwrap_or_default(), splits, disagreement })
     }
 }
 

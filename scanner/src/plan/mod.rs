@@ -3,24 +3,25 @@
 mod buckets;
 mod explain;
 mod lake;
+mod load;
 mod options;
 mod partition;
+mod prune;
+mod query;
 mod ranges;
-mod sql;
 
-use std::sync::Arc;
-
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 
 use self::explain::Explanation;
-use self::options::Options;
+pub(crate) use self::load::{Home, Load};
+pub(crate) use self::options::Options;
+use self::prune::Pruner;
+pub(crate) use self::query::Query;
 use self::ranges::Planner;
-use self::sql::{Projection, Select};
-use crate::columns::{names, positions, spelled_as_in};
 use crate::error::Result;
 use crate::host::{Context, Host};
-use crate::range::{Properties, Range, TableRef};
-use crate::source::fluss::Table;
+use crate::range::{Properties, Range};
+use crate::sql::Select;
 
 /// The ranges of a statement. Any scanners may read them, in any order.
 #[derive(Clone, Debug)]
@@ -36,66 +37,41 @@ pub struct Plan {
     pub is_count: bool,
     /// What will be read and why, for people.
     pub explanation: String,
+    /// What reading each of `ranges` takes.
+    pub(crate) loads: Vec<Load>,
 }
 
 /// Plans `sql` on the cluster `uri`, which is `fluss://host:port[,host:port]`.
 /// `options` have the names of Doris's catalog properties.
 pub fn plan(host: &Host, uri: &str, sql: &str, options: &Properties) -> Result<Plan> {
-    plan_with(host, Options::parse(uri, options)?, sql)
+    plan_with(&Context::new(host), &Options::parse(uri, options)?, sql)
 }
 
 /// The [`Plan::explanation`] of a statement that is not going to be read, so no snapshot is leased.
 pub fn explain(host: &Host, uri: &str, sql: &str, options: &Properties) -> Result<String> {
-    Ok(plan_with(host, Options { snapshot_lease: None, ..Options::parse(uri, options)? }, sql)?.explanation)
+    Ok(plan_with(
+        &Context::new(host),
+        &Options { snapshot_lease: None, ..Options::parse(uri, options)? },
+        sql,
+    )?
+    .explanation)
 }
 
-fn plan_with(host: &Host, options: Options, sql: &str) -> Result<Plan> {
+pub(crate) fn plan_with(context: &Context, options: &Options, sql: &str) -> Result<Plan> {
     let select = Select::parse(sql)?;
-    let context = Context::new(host);
-    let named = TableRef {
-        cluster: options.cluster.clone(),
-        name: select.table.clone(),
-        id: None,
-        created_ms: None,
-        live_schema_id: None,
-        pinned_schema_id: None,
-        storage: options.lake.clone(),
-    };
-    let planned = Table::open(&context, &named)
-        .and_then(|table| plan_table(&context, &options, &select, named, &table));
-    planned.map_err(|error| error.during(format_args!("planning {}", select.table)))
+    let name = select.table.clone();
+    let planned = Query::new(context, options, select).and_then(|query| plan_query(context, options, query));
+    planned.map_err(|error| error.during(format_args!("planning {name}")))
 }
 
-fn plan_table(
-    context: &Context,
-    options: &Options,
-    select: &Select,
-    named: TableRef,
-    table: &Table,
-) -> Result<Plan> {
-    let schema = Arc::new(match &select.projection {
-        Projection::All => table.schema.as_ref().clone(),
-        Projection::Count => Schema::empty(),
-        Projection::Columns(names) => {
-            let names: Vec<&str> =
-                names.iter().map(|name| spelled_as_in(table.schema.fields(), name)).collect();
-            table.schema.project(&positions(&table.schema, &names)?)?
-        }
-    });
-    let pinned = TableRef {
-        id: Some(table.id),
-        created_ms: Some(table.created_ms),
-        pinned_schema_id: Some(table.schema_id),
-        ..named
-    };
+fn plan_query(context: &Context, options: &Options, query: Query) -> Result<Plan> {
+    let Query { table, pinned, view, read, filter, wanted, schema, limit, is_count } = query;
+    let pruner = &Pruner::new(&table, filter);
     let decision =
-        Planner { context, options, table, pinned: &pinned, columns: &schema }.decide(select.view)?;
-    let explanation = Explanation { decision: &decision, view: select.view, options }.to_string();
-
-    let is_count = select.projection == Projection::Count;
-    let columns = Some(names(&schema));
-    let limit = select.limit.filter(|_| !is_count);
-    let ranges = decision.ranges.into_iter().filter(|_| select.limit != Some(0));
-    let ranges = ranges.map(|kind| Range { kind, columns: columns.clone(), limit }.print()).collect();
-    Ok(Plan { schema, ranges, limit: select.limit, is_count, explanation })
+        Planner { context, options, table: &table, pinned: &pinned, columns: &read, pruner }.decide(view)?;
+    let explanation = Explanation { decision: &decision, view, options, wanted: &wanted }.to_string();
+    let planned = decision.ranges.into_iter().filter(|_| limit != Some(0));
+    let print = |kind| Range { kind, wanted: wanted.clone(), limit: limit.filter(|_| !is_count) }.print();
+    let (ranges, loads) = planned.map(|(kind, load)| (print(kind), load)).unzip();
+    Ok(Plan { schema, ranges, limit, is_count, explanation, loads })
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::{Result, bail, error};
-use crate::range::{Cluster, Lookup, Properties, StorageOptions};
+use crate::range::{Cluster, Lookup, Properties, StorageOptions, TableName, TableRef, keys};
 
 const SCHEME: &str = "fluss://";
 const SESSION_MODE: &str = "fluss_union_read_mode";
@@ -13,6 +13,24 @@ pub(super) const MAX_TOTAL_TAIL_ROWS: &str = "fluss.union_read.max_total_tail_ro
 const LOG_RANGE_ROWS: &str = "laketail.log_range_rows";
 const SNAPSHOT_LEASE: &str = "laketail.kv_snapshot_lease";
 
+const FILTER_MODE: &str = "laketail.filter_mode";
+const PARTITION_ROWS: &str = "laketail.partition_rows";
+const MAX_PARTITIONS: &str = "laketail.max_partitions";
+const NAMES: [&str; 10] = [
+    MODE,
+    SESSION_MODE,
+    MAX_TAIL_ROWS,
+    MAX_TOTAL_TAIL_ROWS,
+    LOG_RANGE_ROWS,
+    SNAPSHOT_LEASE,
+    FILTER_MODE,
+    keys::TIMES_AS_TEXT,
+    PARTITION_ROWS,
+    MAX_PARTITIONS,
+];
+const DEFAULT_PARTITION_ROWS: u64 = 1_000_000;
+/// Doris's own default for `max_partitions`.
+const DEFAULT_MAX_PARTITIONS: usize = 1024;
 const DEFAULT_LOG_RANGE_ROWS: u64 = 4_000_000;
 const DEFAULT_SNAPSHOT_LEASE: Duration = Duration::from_secs(3600);
 const MAX_SNAPSHOT_LEASE: Duration = Duration::from_secs(24 * 3600);
@@ -28,8 +46,8 @@ pub(super) enum Mode {
 }
 
 #[derive(Debug)]
-pub(super) struct Options {
-    pub(super) cluster: Cluster,
+pub(crate) struct Options {
+    pub(crate) cluster: Cluster,
     pub(super) mode: Mode,
     pub(super) is_session_mode: bool,
     pub(super) log_range_rows: u64,
@@ -38,23 +56,28 @@ pub(super) struct Options {
     pub(super) max_tail_rows: u64,
     pub(super) max_total_tail_rows: u64,
     pub(super) lake: StorageOptions,
+    /// The caller applies the condition and the `LIMIT` again, as Doris does.
+    pub(crate) allows_superset: bool,
+    pub(crate) times_as_text: bool,
+    pub(crate) partition_rows: u64,
+    pub(crate) max_partitions: usize,
 }
 
 impl Options {
-    pub(super) fn parse(uri: &str, properties: &Properties) -> Result<Self> {
+    pub(crate) fn parse(uri: &str, properties: &Properties) -> Result<Self> {
         // Fluss's client and Paimon have options without number; only ours can be checked by name.
         let is_known = |key: &str| {
-            [SESSION_MODE, MODE, MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS, LOG_RANGE_ROWS, SNAPSHOT_LEASE]
-                .contains(&key)
+            NAMES.contains(&key)
+                || key == keys::FORCE_PANIC
                 || key.starts_with("fluss.client.")
                 || StorageOptions::is_option(key)
         };
         if let Some(key) = properties.keys().find(|key| !is_known(key)) {
             bail!(
                 InvalidInput,
-                "unknown option `{key}`; the options are {MODE}, {SESSION_MODE}, {MAX_TAIL_ROWS}, \
-                 {MAX_TOTAL_TAIL_ROWS}, {LOG_RANGE_ROWS}, {SNAPSHOT_LEASE}, fluss.client.*, \
-                 fluss.lake.paimon.* and a BE's storage properties, such as AWS_ENDPOINT"
+                "unknown option `{key}`; the options are {}, fluss.client.*, fluss.lake.paimon.* and a BE's \
+                 storage properties, such as AWS_ENDPOINT",
+                NAMES.join(", ")
             );
         }
         let servers = match uri.trim().split_at_checked(SCHEME.len()) {
@@ -75,7 +98,30 @@ impl Options {
             log_range_rows: map.number(LOG_RANGE_ROWS, 1)?.unwrap_or(DEFAULT_LOG_RANGE_ROWS),
             snapshot_lease: Some(lease(map)?).filter(|lease| !lease.is_zero()),
             lake: StorageOptions::parse(properties),
+            allows_superset: match map.text(FILTER_MODE).map(str::to_ascii_lowercase).as_deref() {
+                None | Some("exact") => false,
+                Some("superset") => true,
+                Some(other) => {
+                    bail!(InvalidInput, "`{FILTER_MODE}` must be exact or superset, not `{other}`")
+                }
+            },
+            times_as_text: map.flag(keys::TIMES_AS_TEXT)?.unwrap_or(false),
+            partition_rows: map.number(PARTITION_ROWS, 1)?.unwrap_or(DEFAULT_PARTITION_ROWS),
+            max_partitions: map.number(MAX_PARTITIONS, 1)?.unwrap_or(DEFAULT_MAX_PARTITIONS),
         })
+    }
+
+    /// Whatever table has this name now.
+    pub(crate) fn table(&self, name: TableName) -> TableRef {
+        TableRef {
+            cluster: self.cluster.clone(),
+            name,
+            id: None,
+            created_ms: None,
+            live_schema_id: None,
+            pinned_schema_id: None,
+            storage: self.lake.clone(),
+        }
     }
 }
 

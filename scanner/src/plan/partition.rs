@@ -12,25 +12,23 @@ use crate::source::lake::Datum;
 pub(super) struct PartitionKey(String);
 
 impl PartitionKey {
-    pub(super) fn of_lake(values: &[Option<Datum>]) -> Self {
+    pub(super) fn new(values: &[Option<Datum>]) -> Self {
         // A datum cannot be hashed, but its debug form spells out its type and exact value.
         Self(format!("{values:?}"))
     }
+}
 
-    pub(super) fn of_fluss(table: &Table, partition: &Partition) -> Result<Self> {
-        let value = |(name, text): (&String, &String)| {
-            let data_type = table.schema.field_with_name(name)?.data_type();
-            parse(text, data_type).map(Some).ok_or_else(|| {
-                error!(
-                    Unsupported,
-                    "the partition value `{text}` of column `{name}` cannot be read as {data_type}"
-                )
-            })
-        };
-        Ok(Self::of_lake(
-            &table.partition_keys.iter().zip(&partition.values).map(value).collect::<Result<Vec<_>>>()?,
-        ))
-    }
+pub(super) fn typed_values(table: &Table, partition: &Partition) -> Result<Vec<Option<Datum>>> {
+    let value = |(name, text): (&String, &String)| {
+        let data_type = table.schema.field_with_name(name)?.data_type();
+        parse(text, data_type).map(Some).ok_or_else(|| {
+            error!(
+                Unsupported,
+                "the partition value `{text}` of column `{name}` cannot be read as {data_type}"
+            )
+        })
+    };
+    table.partition_keys.iter().zip(&partition.values).map(value).collect()
 }
 
 /// A value as Fluss spells it in a partition name.

@@ -4,26 +4,31 @@ use std::collections::{HashMap, HashSet};
 
 use arrow::datatypes::Schema;
 
-use super::buckets::{retained_spans, snapshots_and_logs};
+use super::buckets::{SnapshotAndLog, retained_spans, snapshots_and_logs};
 use super::explain::{Decision, Degraded};
 use super::lake::{Lake, LakeSplit};
+use super::load::{Load, Planned};
 use super::options::{MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS, MODE, Mode, Options};
-use super::sql::View;
+use super::prune::Pruner;
 use crate::error::{Result, bail, error};
 use crate::host::{Context, LogLevel};
 use crate::range::{Bucket, RangeKind, Span, TableRef, TailRef};
 use crate::source::fluss::{Partition, Table};
+use crate::sql::View;
 
 /// Fluss 1.0 writes late rows of all expired partitions to this one.
 const HISTORICAL_PARTITION: &str = "__historical__";
 const MAX_RANGES_PER_LOG: u64 = 256;
 
+#[derive(Clone, Copy)]
 pub(super) struct Planner<'a> {
     pub(super) context: &'a Context,
     pub(super) options: &'a Options,
     pub(super) table: &'a Table,
     pub(super) pinned: &'a TableRef,
+    /// Those that are returned or filtered on.
     pub(super) columns: &'a Schema,
+    pub(super) pruner: &'a Pruner<'a>,
 }
 
 impl Planner<'_> {
@@ -42,17 +47,18 @@ impl Planner<'_> {
         }
         let wants_lake = has_lake && (view != View::Table || options.mode != Mode::Disabled);
         // The snapshot comes before the offsets, so that it cannot reach past them.
-        let (snapshot, mut partitions) = context.run(async {
+        let (snapshot, partitions, historical) = context.run(async {
             let snapshot = if wants_lake { table.lake_snapshot().await? } else { None };
-            let partitions = table.partitions().await?;
-            table
-                .check_read_permission(partitions.first().map(|first| Bucket { partition: first.id, id: 0 }))
-                .await?;
-            Ok((snapshot, partitions))
+            let mut partitions = table.partitions().await?;
+            let historical: Vec<_> =
+                partitions.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).collect();
+            self.pruner.narrow(&mut partitions);
+            let to_read =
+                partitions.first().map(|first| Bucket { partition: first.id, id: first.buckets[0] });
+            let only = table.partition_keys.is_empty().then_some(Bucket { partition: None, id: 0 });
+            table.check_read_permission(to_read.or(only)).await?;
+            Ok((snapshot, partitions, historical))
         })?;
-        let historical: Vec<_> =
-            partitions.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).collect();
-
         let lake_snapshot = snapshot.as_ref().map(|snapshot| snapshot.id);
         let decided = |ranges, note| Decision {
             ranges,
@@ -62,9 +68,9 @@ impl Planner<'_> {
             note: Some(note),
         };
         if view == View::Lake {
-            let splits = Lake::open(context, options, table, snapshot, &[], self.columns)?.splits;
+            let splits = Lake::open(self, snapshot, &[])?.splits;
             return Ok(decided(
-                splits.into_iter().map(|split| RangeKind::Lake(split.range)).collect(),
+                splits.into_iter().map(LakeSplit::alone).collect(),
                 "`$lake` is the lake alone",
             ));
         }
@@ -97,23 +103,16 @@ impl Planner<'_> {
         if view == View::Log {
             return Ok(decided(self.logs(&rests)?, "`$log` is what the lake does not hold yet"));
         }
-        let lake = Lake::open(context, options, table, Some(snapshot), &partitions, self.columns)?;
+        let lake = Lake::open(self, Some(snapshot), &partitions)?;
         let (ranges, degraded) = if table.key.is_empty() {
-            (
-                lake.splits
-                    .into_iter()
-                    .map(|split| RangeKind::Lake(split.range))
-                    .chain(self.logs(&rests)?)
-                    .collect(),
-                None,
-            )
+            (lake.splits.into_iter().map(LakeSplit::alone).chain(self.logs(&rests)?).collect(), None)
         } else {
             self.keyed_table(lake, &rests, &partitions)?
         };
         Ok(Decision { ranges, lake_snapshot, is_union: degraded.is_none(), degraded, note: None })
     }
 
-    fn fluss_alone(&self, partitions: &[Partition]) -> Result<Vec<RangeKind>> {
+    fn fluss_alone(&self, partitions: &[Partition]) -> Result<Vec<Planned>> {
         if !self.table.key.is_empty() {
             return self.full_buckets(partitions, None);
         }
@@ -121,7 +120,7 @@ impl Planner<'_> {
     }
 
     /// A long span is cut, so that several scanners can share it.
-    fn logs(&self, rests: &[Untiered]) -> Result<Vec<RangeKind>> {
+    fn logs(&self, rests: &[Untiered]) -> Result<Vec<Planned>> {
         let mut ranges = Vec::new();
         for rest in rests.iter().filter(|rest| rest.records() > 0) {
             rest.check_retained()?;
@@ -133,25 +132,24 @@ impl Planner<'_> {
                 start,
                 stop: stop.min(start + step as i64),
             });
-            ranges.extend(spans.map(|span| RangeKind::Log { table: self.pinned.clone(), span }));
+            ranges.extend(
+                spans.map(|span| (RangeKind::Log { table: self.pinned.clone(), span }, Load::of(span))),
+            );
         }
         Ok(ranges)
     }
 
-    fn full_buckets(
-        &self,
-        partitions: &[Partition],
-        only: Option<&HashSet<Bucket>>,
-    ) -> Result<Vec<RangeKind>> {
+    fn full_buckets(&self, partitions: &[Partition], only: Option<&HashSet<Bucket>>) -> Result<Vec<Planned>> {
         let states = self.context.run(snapshots_and_logs(
             self.table,
             partitions,
             only,
             self.options.snapshot_lease,
         ))?;
-        let ranges = states.into_iter().map(|state| RangeKind::PkFull {
-            log: TailRef { table: self.pinned.clone(), span: state.log, max_records: None },
-            snapshot_id: state.snapshot_id,
+        let ranges = states.into_iter().map(|SnapshotAndLog { snapshot_id, log: span }| {
+            let log = TailRef { table: self.pinned.clone(), span, max_records: None };
+            // A snapshot holds at most one row for each record before it.
+            (RangeKind::PkFull { log, snapshot_id }, Load::of(Span { start: 0, ..span }))
         });
         Ok(ranges.collect())
     }
@@ -161,7 +159,7 @@ impl Planner<'_> {
         lake: Lake,
         rests: &[Untiered],
         partitions: &[Partition],
-    ) -> Result<(Vec<RangeKind>, Option<Degraded>)> {
+    ) -> Result<(Vec<Planned>, Option<Degraded>)> {
         let (tails, not_in_lake): (Vec<&Untiered>, Vec<&Untiered>) =
             rests.iter().partition(|rest| rest.follows_lake);
         if let Err(degraded) = self.check_union(&lake, &tails) {
@@ -174,11 +172,8 @@ impl Planner<'_> {
                 .logger()
                 .log(LogLevel::Info, format_args!("reading {name} from Fluss alone: {reason}"));
             // The lake still serves the partitions that only it has.
-            let lake_only = lake
-                .splits
-                .into_iter()
-                .filter(|split| split.bucket.is_none())
-                .map(|split| RangeKind::Lake(split.range));
+            let lake_only =
+                lake.splits.into_iter().filter(|split| split.bucket.is_none()).map(LakeSplit::alone);
             return Ok((lake_only.chain(self.full_buckets(partitions, None)?).collect(), Some(degraded)));
         }
 
@@ -188,20 +183,20 @@ impl Planner<'_> {
             max_records: Some(self.options.max_tail_rows),
         };
         let tail_of: HashMap<Bucket, Span> = tails.iter().map(|rest| (rest.span.bucket, rest.span)).collect();
-        let range = |LakeSplit { range: split, bucket }| match bucket {
+        let range = |LakeSplit { range: split, bucket, load }| match bucket {
             Some(bucket) if !lake.ends.contains_key(&bucket) => Err(error!(
                 Stale,
                 "the lake has rows of {bucket}, but no offset for it; the partition may have been dropped and re-created"
             )),
             _ => Ok(match bucket.and_then(|bucket| tail_of.get(&bucket)) {
                 Some(&span) => {
-                    RangeKind::LakeSuppress { split, tail: tail(span), key: self.table.key.clone() }
+                    (RangeKind::LakeSuppress { split, tail: tail(span), key: self.table.key.clone() }, load)
                 }
-                None => RangeKind::Lake(split),
+                None => (RangeKind::Lake(split), load),
             }),
         };
         let mut ranges = lake.splits.into_iter().map(range).collect::<Result<Vec<_>>>()?;
-        ranges.extend(tails.iter().map(|rest| RangeKind::PkTail(tail(rest.span))));
+        ranges.extend(tails.iter().map(|rest| (RangeKind::PkTail(tail(rest.span)), Load::of(rest.span))));
         ranges.extend(
             self.full_buckets(partitions, Some(&not_in_lake.iter().map(|rest| rest.span.bucket).collect()))?,
         );

@@ -10,9 +10,15 @@ use crate::host::Checksum;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AdbcRange {
+    pub(crate) target: AdbcTarget,
+    pub(crate) request: AdbcRequest,
+}
+
+/// A database, and the driver that opens it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct AdbcTarget {
     pub(crate) driver: DriverRef,
     pub(crate) options: DatabaseOptions,
-    pub(crate) request: AdbcRequest,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,12 +90,12 @@ impl AdbcRange {
                 keys::PARTITION_DESCRIPTOR
             ),
         };
-        Ok(Self { driver, options: DatabaseOptions::parse(properties), request })
+        Ok(Self { target: AdbcTarget { driver, options: DatabaseOptions::parse(properties) }, request })
     }
 
     /// Without `uri`, which may hold a password in any syntax.
     pub(super) fn entries(&self) -> Vec<(&str, String)> {
-        let DriverRef { location, checksum, entry_point } = &self.driver;
+        let DriverRef { location, checksum, entry_point } = &self.target.driver;
         let mut entries = vec![(keys::DRIVER_PATH, location.clone())];
         entries.extend(checksum.map(|checksum| (keys::DRIVER_CHECKSUM, checksum.to_string())));
         entries.extend(entry_point.clone().map(|name| (keys::DRIVER_ENTRY_POINT, name)));
@@ -97,7 +103,7 @@ impl AdbcRange {
             AdbcRequest::Sql(sql) => (keys::QUERY_SQL, sql.clone()),
             AdbcRequest::Partition(bytes) => (keys::PARTITION_DESCRIPTOR, BASE64_STANDARD.encode(bytes)),
         });
-        let public = self.options.0.iter().filter(|(name, _)| name != keys::URI && !is_secret(name));
+        let public = self.target.options.0.iter().filter(|(name, _)| name != keys::URI && !is_secret(name));
         entries.extend(public.map(|(name, value)| (name.as_str(), value.clone())));
         entries
     }

@@ -51,3 +51,6 @@ pub(crate) const TABLE_CREATED: &str = "laketail.table_created_ms";
 pub(crate) const PINNED_SCHEMA_ID: &str = "laketail.schema_id";
 pub(crate) const LIMIT: &str = "laketail.limit";
 pub(crate) const FORCE_PANIC: &str = "laketail.force_panic";
+pub(crate) const CONDITION: &str = "laketail.where";
+pub(crate) const TIMES_AS_TEXT: &str = "laketail.times_as_text";
+pub(crate) const SELECTS_ONE: &str = "laketail.select_one";

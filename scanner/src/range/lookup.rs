@@ -52,6 +52,14 @@ impl<'a> Lookup<'a> {
         self.number(key, least)?.ok_or_else(|| missing(key))
     }
 
+    pub(crate) fn flag(self, key: &str) -> Result<Option<bool>> {
+        let parse = |text: &str| {
+            let flag = text.to_ascii_lowercase().parse();
+            flag.map_err(|_| error!(InvalidInput, "`{key}` must be true or false, not `{text}`"))
+        };
+        self.text(key).map(parse).transpose()
+    }
+
     pub(crate) fn base64(self, key: &str) -> Result<Vec<u8>> {
         BASE64_STANDARD
             .decode(self.required(key)?)

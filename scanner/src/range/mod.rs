@@ -14,7 +14,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub(crate) use self::adbc::{AdbcRange, AdbcRequest, DatabaseOptions, DriverRef};
+pub(crate) use self::adbc::{AdbcRange, AdbcRequest, AdbcTarget, DatabaseOptions, DriverRef};
 pub(crate) use self::cluster::{Cluster, Login};
 pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef};
 pub(crate) use self::lookup::Lookup;
@@ -44,9 +44,21 @@ pub(crate) const EARLIEST: i64 = -2;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Range {
     pub(crate) kind: RangeKind,
+    pub(crate) wanted: Wanted,
+    pub(crate) limit: Option<u64>,
+}
+
+/// Which of a range's columns and rows the caller gets.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Wanted {
     /// `None` means every column.
     pub(crate) columns: Option<Vec<String>>,
-    pub(crate) limit: Option<u64>,
+    /// What follows `WHERE`.
+    pub(crate) condition: Option<String>,
+    /// Doris has no type for a time of day or a duration.
+    pub(crate) times_as_text: bool,
+    /// The one column is the constant of `SELECT 1`.
+    pub(crate) selects_one: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,7 +152,7 @@ impl fmt::Display for RangeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} range of ", self.name())?;
         match self {
-            Self::Adbc(range) => f.write_str(range.driver.without_credentials()),
+            Self::Adbc(range) => f.write_str(range.target.driver.without_credentials()),
             Self::Lake(split) => f.write_str(split.table_path.as_deref().unwrap_or("a Paimon table")),
             Self::PkFull { snapshot_id: Some(id), log } => {
                 write!(f, "{}, {}, on KV snapshot {id}", log.table.name, log.span)

@@ -4,7 +4,7 @@ use super::lookup::missing;
 use super::{
     AdbcRange, Bucket, Cluster, EARLIEST, LakeRef, Lookup, Properties, Range, RangeKind, Span, StorageOptions,
 };
-use super::{TableName, TableRef, TailRef, keys, planned_limit};
+use super::{TableName, TableRef, TailRef, Wanted, keys, planned_limit};
 use crate::error::{Result, bail, error};
 
 impl Range {
@@ -35,7 +35,12 @@ impl Range {
         };
         Ok(Self {
             kind,
-            columns: map.names(keys::COLUMNS, keys::COLUMNS_BASE64)?,
+            wanted: Wanted {
+                columns: map.names(keys::COLUMNS, keys::COLUMNS_BASE64)?,
+                condition: map.text(keys::CONDITION).map(str::to_owned),
+                times_as_text: map.flag(keys::TIMES_AS_TEXT)?.unwrap_or(false),
+                selects_one: map.flag(keys::SELECTS_ONE)?.unwrap_or(false),
+            },
             limit: planned_limit(properties)?,
         })
     }

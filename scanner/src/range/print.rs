@@ -17,7 +17,10 @@ impl Range {
         let mut out = Printer::default();
         out.put_some(keys::RANGE_TYPE, (!matches!(self.kind, RangeKind::Adbc(_))).then(|| self.kind.name()));
         out.put_some(keys::LIMIT, self.limit);
-        match &self.columns {
+        out.put_some(keys::CONDITION, self.wanted.condition.as_ref());
+        out.put_some(keys::TIMES_AS_TEXT, self.wanted.times_as_text.then_some(true));
+        out.put_some(keys::SELECTS_ONE, self.wanted.selects_one.then_some(true));
+        match &self.wanted.columns {
             Some(names) if names.iter().any(|name| name.contains(',') || name.trim().is_empty()) => {
                 out.put(keys::COLUMNS_BASE64, encode_names(names));
             }

@@ -40,7 +40,7 @@ fn doris_keys_are_parsed() {
 
 #[test]
 fn an_empty_column_list_differs_from_none() {
-    let columns = |changes| Range::parse(&with(changes)).unwrap().columns;
+    let columns = |changes| Range::parse(&with(changes)).unwrap().wanted.columns;
     assert_eq!(columns(&[]), None);
     assert_eq!(columns(&[("required_fields", "")]), Some(vec![]));
     assert_eq!(columns(&[("required_fields_base64", "")]), Some(vec![]));
@@ -119,7 +119,7 @@ proptest! {
             RangeKind::Lake(split.clone()),
             RangeKind::LakeSuppress { split, tail, key: names.clone() },
         ];
-        let range = Range { kind: kinds[kind].clone(), columns: Some(names), limit: Some(7) };
+        let range = Range { kind: kinds[kind].clone(), wanted: Wanted { columns: Some(names), condition: Some("a = 1".into()), times_as_text: true, selects_one: false }, limit: Some(7) };
         prop_assert_eq!(Range::parse(&range.print()).unwrap(), range);
     }
 }

@@ -6,16 +6,16 @@ use crate::columns::{ChangeStream, deferred};
 use crate::error::{Result, bail};
 use crate::host::Context;
 use crate::merge::{KeyLayout, Marked};
-use crate::range::{EARLIEST, TailRef};
+use crate::range::{EARLIEST, TailRef, Wanted};
 use crate::source::fluss::SnapshotReader;
 
 pub(super) fn open(
     context: &Context,
     range: &TailRef,
     snapshot_id: Option<i64>,
-    columns: Option<&[String]>,
+    wanted: &Wanted,
 ) -> Result<Reader> {
-    let mut tail = PendingTail::new(context, range, columns)?;
+    let mut tail = PendingTail::new(context, range, wanted)?;
     let (schema, read) = (tail.selection.output_schema()?, tail.selection.read.clone());
     let snapshot = snapshot_id
         .map(|id| SnapshotReader::open(context, &tail.table, range.span.bucket, id, read.clone()))
@@ -40,7 +40,7 @@ pub(super) fn open(
         let held = tail.replay()?;
         let on_top = tail.rows(held.clone());
         let below = below.map(move |changes| Marked::new(changes?, &layout));
-        Ok(tail.suppress(held, below, tail.selection.output.clone()).chain(on_top))
+        Ok(tail.suppress(held, below, tail.selection.clone()).chain(on_top))
     });
     Ok(Reader { schema, rows })
 }

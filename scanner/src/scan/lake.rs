@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow::datatypes::Field;
 
 use super::Reader;
+use super::selection::Selection;
 use super::tail::PendingTail;
-use crate::columns::{ChangeStream, Changes, RowStream, Selection, deferred};
+use crate::columns::{ChangeStream, Changes, RowStream, deferred};
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::merge::{KeyLayout, Marked, Run, RunMerge, rank_newest_first, without_retractions};
-use crate::range::{LakeRef, TailRef};
+use crate::merge::{KeyLayout, Marked, Run, RunMerge, hides_no_row, rank_newest_first, without_retractions};
+use crate::range::{LakeRef, TailRef, Wanted};
 use crate::source::lake::{DataFile, DataSplit, LakeTable, Part};
 
 type MarkedStream = Box<dyn Iterator<Item = Result<Marked>> + Send>;
@@ -27,26 +28,24 @@ pub(super) fn open(
     context: &Context,
     range: &LakeRef,
     suppress: Option<(&TailRef, &[String])>,
-    columns: Option<&[String]>,
+    wanted: &Wanted,
 ) -> Result<Reader> {
     let (table, part) = LakeTable::open(context, range)?;
     let needs_keys =
         suppress.is_some() || (split_to_merge(&table, &part).is_some() && table.has_sorted_runs());
-    let selection = Selection::new(&table.schema, columns, if needs_keys { &table.key } else { &[] })?;
-    let (schema, output) = (selection.output_schema()?, selection.output.clone());
+    let selection = Selection::new(&table.schema, wanted, if needs_keys { &table.key } else { &[] })?;
+    let (schema, output) = (selection.output_schema()?, selection.clone());
     let scan = LakeScan { context: context.clone(), table, part, selection };
 
     let rows: RowStream = match suppress {
         Some((tail, key)) => {
-            let tail = PendingTail::new(context, tail, columns)?;
+            let tail = PendingTail::new(context, tail, wanted)?;
             scan.check_tail(&tail, key)?;
             let batches = scan.marked()?;
             deferred(move || Ok(tail.suppress(tail.replay()?, batches, output)))
         }
-        None if needs_keys => Box::new(scan.marked()?.map(move |batch| batch?.finish(&output))),
-        None => {
-            Box::new(scan.without_own_merge()?.map(move |changes| without_retractions(changes?, &output)))
-        }
+        None if needs_keys => Box::new(scan.marked()?.map(move |batch| output.of_marked(batch?))),
+        None => Box::new(scan.without_own_merge()?.map(move |changes| output.of_changes(changes?))),
     };
     Ok(Reader { schema, rows })
 }
@@ -60,8 +59,10 @@ fn split_to_merge<'a>(table: &LakeTable, part: &'a Part) -> Option<&'a DataSplit
 }
 
 impl LakeScan {
-    fn read(&self, file: DataFile) -> ChangeStream {
-        let changes = self.table.read_file(&self.context, file, self.selection.read.clone());
+    /// A file that `hides_rows` of older ones must give every version of a key that may pass the filter.
+    fn read(&self, file: DataFile, hides_rows: bool) -> ChangeStream {
+        let pruning = self.selection.filter.clone().map(|filter| self.table.pruning(filter, hides_rows));
+        let changes = self.table.read_file(&self.context, file, self.selection.read.clone(), pruning);
         if !self.table.ignores_deletes() {
             return changes;
         }
@@ -75,10 +76,10 @@ impl LakeScan {
     fn without_own_merge(&self) -> Result<ChangeStream> {
         Ok(match (&self.part, split_to_merge(&self.table, &self.part)) {
             (_, Some(split)) => self.table.read_merged(&self.context, split, self.selection.read.clone())?,
-            (Part::Slice(slice), _) => self.read(DataFile::of_slice(slice.clone())),
+            (Part::Slice(slice), _) => self.read(DataFile::of_slice(slice.clone()), false),
             (Part::Split(split), _) => {
-                let files =
-                    (0..split.data_files().len()).map(|index| self.read(DataFile::of_split(split, index)));
+                let files = (0..split.data_files().len())
+                    .map(|index| self.read(DataFile::of_split(split, index), false));
                 Box::new(files.collect::<Vec<_>>().into_iter().flatten())
             }
         })
@@ -103,12 +104,17 @@ impl LakeScan {
         let max_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.max_key[..]))?)?;
         let sequences: Vec<_> =
             files.iter().map(|file| file.min_sequence_number..=file.max_sequence_number).collect();
-        let run = |index: usize| {
-            let file = DataFile::of_split(split, index);
-            Run { name: file.name(), lower_bound: min_keys.row(index), changes: self.read(file) }
+        let run = |files: &[usize]| {
+            let file = DataFile::of_split(split, files[0]);
+            let hides_rows = self.selection.filter.is_some() && !hides_no_row(files, &min_keys, &max_keys);
+            Run {
+                name: file.name(),
+                lower_bound: min_keys.row(files[0]),
+                changes: self.read(file, hides_rows),
+            }
         };
-        Ok(rank_newest_first(&sequences, &min_keys, &max_keys)
-            .map(|order| order.into_iter().map(run).collect()))
+        let order = rank_newest_first(&sequences, &min_keys, &max_keys);
+        Ok(order.map(|order| (0..order.len()).map(|rank| run(&order[rank..])).collect()))
     }
 
     /// Keys of different columns or types would match nothing, and every changed row would come twice.

@@ -4,6 +4,7 @@ mod adbc;
 mod full;
 mod lake;
 mod log;
+mod selection;
 mod shared_tails;
 mod tail;
 
@@ -11,13 +12,13 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Int32Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
-use crate::columns::{RowStream, names};
+use crate::columns::{RowStream, batch, names, types};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Cancellation, Context, Counter, Counters, Host, LogLevel};
-use crate::output::{Output, SmallBatches};
+use crate::output::{Output, Shape, SmallBatches};
 use crate::range::{Lookup, Properties, Range, RangeKind, keys};
 
 /// Reads ranges of any kind, one after another, on the calling thread.
@@ -52,37 +53,46 @@ impl Scanner {
 
     /// `properties` apply to every range. Where a range has the same key, the range wins.
     pub fn new(host: &Host, properties: Properties) -> Self {
-        Self {
-            context: Context::new(host),
-            properties,
-            batch_rows: Self::DEFAULT_BATCH_ROWS,
-            wanted: None,
-            state: State::Idle,
-        }
+        Self::in_context(Context::new(host), properties)
+    }
+
+    pub(crate) fn in_context(context: Context, properties: Properties) -> Self {
+        Self { context, properties, batch_rows: Self::DEFAULT_BATCH_ROWS, wanted: None, state: State::Idle }
     }
 
     /// Leaves any open range, opens `range`, and returns the schema of its batches.
     pub fn open(&mut self, range: &Properties) -> Result<SchemaRef> {
-        self.step(|scanner, _left| {
-            let mut properties = scanner.properties.clone();
-            properties.extend(range.clone());
-            let mut range = Range::parse(&properties)?;
-            range.columns = range.columns.or_else(|| scanner.wanted.as_deref().map(names));
+        let mut properties = self.properties.clone();
+        properties.extend(range.clone());
+        self.open_parsed(Range::parse(&properties), Lookup::new(&properties).text(keys::FORCE_PANIC))
+    }
+
+    pub(crate) fn open_parsed(&mut self, range: Result<Range>, panic_in: Option<&str>) -> Result<SchemaRef> {
+        self.step(|scanner, left| {
+            drop(left);
+            let mut range = range?;
+            range.wanted.columns = range.wanted.columns.or_else(|| scanner.wanted.as_deref().map(names));
             let description = range.kind.to_string();
             scanner.context.host.logger().log(LogLevel::Debug, format_args!("opening the {description}"));
-            let output =
-                scanner.open_output(&range, &properties).map_err(|error| error.during(&description))?;
+            let output = scanner.open_output(&range, panic_in).map_err(|error| error.during(&description))?;
             let schema = output.schema();
             Ok((State::Reading { description, output }, schema))
         })
     }
 
-    fn open_output(&self, range: &Range, properties: &Properties) -> Result<Output> {
+    fn open_output(&self, range: &Range, panic_in: Option<&str>) -> Result<Output> {
         let mut reader = open_reader(&self.context, range)?;
-        force_panic(Lookup::new(properties), &mut reader)?;
+        force_panic(panic_in, &mut reader)?;
+        if range.wanted.selects_one {
+            reader = ones(reader.rows);
+        }
         let is_foreign = matches!(range.kind, RangeKind::Adbc(_));
         let small_batches = if is_foreign { SmallBatches::Pass } else { SmallBatches::Join };
-        Output::new(reader.rows, &reader.schema, small_batches, self.wanted.as_ref(), range.limit)
+        let shape = match &self.wanted {
+            Some(wanted) => Shape::requested(&reader.schema, wanted)?,
+            None => Shape::safe(&reader.schema, range.wanted.times_as_text),
+        };
+        Ok(Output::new(reader.rows, small_batches, shape, range.limit))
     }
 
     /// The open range's next batch, which is never empty, or `None` at its end. After an error,
@@ -148,26 +158,32 @@ impl Scanner {
 }
 
 fn open_reader(context: &Context, range: &Range) -> Result<Reader> {
-    let columns = range.columns.as_deref();
+    let wanted = &range.wanted;
     let (counter, reader) = match &range.kind {
-        RangeKind::Log { table, span } => (Counter::LogRanges, log::open(context, table, *span, columns)),
+        RangeKind::Log { table, span } => (Counter::LogRanges, log::open(context, table, *span, wanted)),
         RangeKind::PkFull { snapshot_id, log } => {
-            (Counter::FullRanges, full::open(context, log, *snapshot_id, columns))
+            (Counter::FullRanges, full::open(context, log, *snapshot_id, wanted))
         }
-        RangeKind::PkTail(tail) => (Counter::TailRanges, tail::open(context, tail, columns)),
-        RangeKind::Adbc(range) => (Counter::AdbcRanges, adbc::open(context, range, columns)),
-        RangeKind::Lake(split) => (Counter::LakeRanges, lake::open(context, split, None, columns)),
+        RangeKind::PkTail(tail) => (Counter::TailRanges, tail::open(context, tail, wanted)),
+        RangeKind::Adbc(range) => (Counter::AdbcRanges, adbc::open(context, range, wanted)),
+        RangeKind::Lake(split) => (Counter::LakeRanges, lake::open(context, split, None, wanted)),
         RangeKind::LakeSuppress { split, tail, key } => {
-            (Counter::SuppressRanges, lake::open(context, split, Some((tail, key)), columns))
+            (Counter::SuppressRanges, lake::open(context, split, Some((tail, key)), wanted))
         }
     };
     context.counters.add(counter, 1);
     reader
 }
 
+/// A 1 for each row.
+fn ones(rows: RowStream) -> Reader {
+    let ones = |count| batch(types::one(), vec![Arc::new(Int32Array::from_value(1, count))], count);
+    Reader { schema: types::one(), rows: Box::new(rows.map(move |rows| ones(rows?.num_rows()))) }
+}
+
 /// Lets a host prove, on the library that it ships, that a panic does not take it down.
-fn force_panic(properties: Lookup<'_>, reader: &mut Reader) -> Result<()> {
-    match properties.text(keys::FORCE_PANIC) {
+fn force_panic(panic_in: Option<&str>, reader: &mut Reader) -> Result<()> {
+    match panic_in {
         None => {}
         Some("open") => panic!("forced by `{}`", keys::FORCE_PANIC),
         Some("next") => {

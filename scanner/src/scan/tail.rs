@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::Reader;
+use super::selection::Selection;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
-use crate::columns::{RowStream, Selection, deferred};
+use crate::columns::{RowStream, deferred};
 use crate::error::{Result, bail};
 use crate::host::{Context, Counter};
 use crate::merge::{KeyLayout, Marked, Replay};
-use crate::range::{Bucket, TailRef};
+use crate::range::{Bucket, TailRef, Wanted};
 use crate::source::fluss::{LogReader, Table};
 
 /// A tail whose table and columns have been checked, and which has not been read yet.
@@ -19,20 +20,20 @@ pub(super) struct PendingTail {
     pub(super) selection: Selection,
 }
 
-pub(super) fn open(context: &Context, range: &TailRef, columns: Option<&[String]>) -> Result<Reader> {
-    let pending = PendingTail::new(context, range, columns)?;
+pub(super) fn open(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Reader> {
+    let pending = PendingTail::new(context, range, wanted)?;
     let schema = pending.selection.output_schema()?;
     let rows = deferred(move || Ok(pending.rows(pending.replay()?)));
     Ok(Reader { schema, rows })
 }
 
 impl PendingTail {
-    pub(super) fn new(context: &Context, range: &TailRef, columns: Option<&[String]>) -> Result<Self> {
+    pub(super) fn new(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Self> {
         let table = Table::open(context, &range.table)?;
         if table.key.is_empty() {
             bail!(InvalidInput, "{} has no primary key, so it has no tail to replay", table.name);
         }
-        let selection = Selection::new(&table.schema, columns, &table.key)?;
+        let selection = Selection::new(&table.schema, wanted, &table.key)?;
         Ok(Self { context: context.clone(), range: range.clone(), table, selection })
     }
 
@@ -46,22 +47,24 @@ impl PendingTail {
 
     /// The requested columns of the rows that the tail leaves alive.
     pub(super) fn rows(&self, held: Arc<HeldTail>) -> RowStream {
-        let output = self.selection.output.clone();
-        Box::new((0..held.tail.rows().len()).map(move |batch| Ok(held.tail.rows()[batch].project(&output)?)))
+        let selection = self.selection.clone();
+        Box::new(
+            (0..held.tail.rows().len()).map(move |batch| selection.of_rows(held.tail.rows()[batch].clone())),
+        )
     }
 
-    /// The columns `output` of the rows of `below` whose keys the tail does not touch.
+    /// The `selection` of the rows of `below` whose keys the tail does not touch.
     pub(super) fn suppress(
         &self,
         held: Arc<HeldTail>,
         below: impl Iterator<Item = Result<Marked>> + Send + 'static,
-        output: Vec<usize>,
+        selection: Selection,
     ) -> RowStream {
         let counters = self.context.counters.clone();
         Box::new(below.map(move |batch| {
             let mut batch = batch?;
             counters.add(Counter::SuppressedRows, held.tail.suppress(&mut batch));
-            batch.finish(&output)
+            selection.of_marked(batch)
         }))
     }
 

@@ -52,13 +52,20 @@ pub enum DriverCommand {
         /// An absolute path, a file:// URL, or a bare name in driver_dirs
         path: String,
     },
+    /// Print an ADBC driver manifest, with which clients load laketail by its name
+    ///
+    /// Save it as ~/.config/adbc/drivers/laketail.toml, or as laketail.toml in a folder on ADBC_DRIVER_PATH.
+    Manifest {
+        /// liblaketail.so [default: the one that came with this program]
+        library: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]
 pub struct Statement {
     /// fluss://host:port, or several host:port joined by commas
     pub uri: String,
-    /// SELECT *, columns or count(*) FROM db.table, with an optional LIMIT
+    /// SELECT *, columns or count(*) FROM db.table, with an optional WHERE and LIMIT
     pub sql: String,
 }
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod destination;
+mod drivers;
 mod formats;
 mod range_file;
 mod run;
@@ -31,7 +32,8 @@ fn main() -> ExitCode {
 
 fn execute(arguments: Arguments) -> Result<(), Failure> {
     let program = std::env::current_exe()?;
-    let host = Host::new(Settings::load(program.parent().unwrap_or(&program))?)?;
+    let home = program.parent().unwrap_or(&program);
+    let host = Host::new(Settings::load(home)?)?;
     let options: Properties = arguments.options.into_iter().collect();
     let plan = |statement: &Statement| laketail::plan(&host, &statement.uri, &statement.sql, &options);
     match arguments.command {
@@ -46,30 +48,10 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
             Ok(write!(destination::Stream::stdout()?, "{}", laketail::explain(&host, &uri, &sql, &options)?)?)
         }
         Command::Query { statement, output } => Job::of_plan(plan(&statement)?).run(&host, &options, &output),
-        Command::Driver(DriverCommand::Check { path }) => check_driver(&host, path, options),
+        Command::Driver(DriverCommand::Check { path }) => drivers::check(&host, path, options),
+        Command::Driver(DriverCommand::Manifest { library }) => drivers::print_manifest(home, library),
         Command::Scan { file, output } => {
             Job::of_ranges(range_file::read(file.as_deref())?)?.run(&host, &options, &output)
         }
     }
-}
-
-fn check_driver(host: &Host, path: String, mut range: Properties) -> Result<(), Failure> {
-    range.insert("driver_path".into(), path);
-    let report = laketail::check_driver(host, &range)?;
-    let (name, version) = report.identity.unwrap_or_else(|error| {
-        (format!("unknown without a connection; try --option uri=... ({error})"), "unknown".into())
-    });
-    let mut out = destination::Stream::stdout()?;
-    for (label, value) in [
-        ("path", report.path.display().to_string()),
-        ("md5", report.md5),
-        ("sha256", report.sha256),
-        ("entry point", report.entry_point),
-        ("ADBC", report.adbc_version.into()),
-        ("name", name),
-        ("version", version),
-    ] {
-        writeln!(out, "{label:<12} {value}")?;
-    }
-    Ok(())
 }

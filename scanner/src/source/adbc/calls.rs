@@ -1,19 +1,24 @@
 //! Safe handles over a driver's function table. Each is released on drop, also after a failed init.
 
 use std::cell::UnsafeCell;
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, c_char};
+use std::ptr::null;
 use std::sync::Arc;
 
 use adbc_core::constants::*;
 use adbc_core::error::AdbcStatusCode;
 use adbc_ffi::{
     FFI_AdbcConnection, FFI_AdbcDatabase, FFI_AdbcDriver, FFI_AdbcDriverInitFunc, FFI_AdbcError,
-    FFI_AdbcStatement,
+    FFI_AdbcPartitions, FFI_AdbcStatement,
 };
+use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
 
+use super::request::{Metadata, TablePath};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::range::DatabaseOptions;
+
+const MAX_OPTION_BYTES: usize = 64 << 10;
 
 pub(super) struct Driver {
     functions: FFI_AdbcDriver,
@@ -48,13 +53,27 @@ fn checked(name: &str, call: impl FnOnce(*mut FFI_AdbcError) -> AdbcStatusCode) 
 
 /// # Safety
 /// `text` is null or a C string.
-pub(super) unsafe fn message(text: *const std::ffi::c_char) -> Option<String> {
+pub(super) unsafe fn message(text: *const c_char) -> Option<String> {
     // SAFETY: by the caller's promise.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().trim().to_owned())
 }
 
 fn c_string(text: &str, name: &str) -> Result<CString> {
     CString::new(text).map_err(|_| error!(InvalidInput, "`{name}` holds a NUL byte"))
+}
+
+/// Keeps the C strings of one call alive.
+#[derive(Default)]
+struct Strings(Vec<CString>);
+
+impl Strings {
+    fn keep(&mut self, text: Option<&String>) -> Result<*const c_char> {
+        text.map_or(Ok(null()), |text| Ok(self.0.push_mut(c_string(text, text)?).as_ptr()))
+    }
+
+    fn path(&mut self, [catalog, schema, table]: &TablePath) -> Result<[*const c_char; 3]> {
+        Ok([self.keep(catalog.as_ref())?, self.keep(schema.as_ref())?, self.keep(table.as_ref())?])
+    }
 }
 
 impl Driver {
@@ -162,16 +181,62 @@ impl Connection {
         Ok(stream)
     }
 
-    pub(super) fn info(&self, codes: &[u32]) -> Result<FFI_ArrowArrayStream> {
+    pub(super) fn metadata(&self, request: &Metadata) -> Result<FFI_ArrowArrayStream> {
         let mut stream = FFI_ArrowArrayStream::empty();
-        // SAFETY: the connection is initialized, and the pointers are valid for the call.
+        let (driver, connection, out) = (self.database.driver, self.handle.get(), &raw mut stream);
+        let mut strings = Strings::default();
+        // SAFETY: the connection is initialized, and `strings` and the other pointers outlive the call.
         unsafe {
-            call!(
-                self.database.driver,
-                ConnectionGetInfo(self.handle.get(), codes.as_ptr(), codes.len(), &raw mut stream)
-            )
+            match request {
+                Metadata::Info(codes) => {
+                    let (codes, count) =
+                        codes.as_ref().map_or((null(), 0), |codes| (codes.as_ptr(), codes.len()));
+                    call!(driver, ConnectionGetInfo(connection, codes, count, out))
+                }
+                Metadata::Objects { depth, tables, table_types, column } => {
+                    let ([catalog, schema, table], column) =
+                        (strings.path(tables)?, strings.keep(column.as_ref())?);
+                    let types =
+                        table_types.iter().flatten().map(Some).chain([None]).map(|name| strings.keep(name));
+                    let listed = types.collect::<Result<Vec<_>>>()?;
+                    let types = if table_types.is_some() { listed.as_ptr() } else { null() };
+                    call!(
+                        driver,
+                        ConnectionGetObjects(connection, *depth, catalog, schema, table, types, column, out)
+                    )
+                }
+                Metadata::TableTypes => call!(driver, ConnectionGetTableTypes(connection, out)),
+                Metadata::StatisticNames => call!(driver, ConnectionGetStatisticNames(connection, out)),
+                Metadata::Statistics(tables, estimates) => {
+                    let ([catalog, schema, table], estimates) =
+                        (strings.path(tables)?, c_char::from(*estimates));
+                    call!(driver, ConnectionGetStatistics(connection, catalog, schema, table, estimates, out))
+                }
+            }
         }?;
         Ok(stream)
+    }
+
+    pub(super) fn table_schema(&self, path: &TablePath) -> Result<FFI_ArrowSchema> {
+        let (mut out, mut strings) = (FFI_ArrowSchema::empty(), Strings::default());
+        let (driver, [catalog, schema, table]) = (self.database.driver, strings.path(path)?);
+        // SAFETY: the connection is initialized, and the pointers are valid for the call.
+        unsafe {
+            call!(driver, ConnectionGetTableSchema(self.handle.get(), catalog, schema, table, &raw mut out))
+        }?;
+        Ok(out)
+    }
+
+    pub(super) fn option(&self, name: &str) -> Result<Vec<u8>> {
+        let (driver, name) = (self.database.driver, c_string(name, "the option's name")?);
+        let mut value = vec![0u8; MAX_OPTION_BYTES];
+        let (out, mut length) = (value.as_mut_ptr().cast(), value.len());
+        // SAFETY: the connection is initialized, and `out` has room for `length` bytes.
+        unsafe {
+            call!(driver, ConnectionGetOption(self.handle.get(), name.as_ptr(), out, &raw mut length))
+        }?;
+        let value = value.get(..length).ok_or_else(|| error!(LimitExceeded, "the value is over 64 KiB"))?;
+        Ok(value.strip_suffix(&[0]).unwrap_or(value).to_vec())
     }
 
     pub(super) fn statement(self: &Arc<Self>, sql: &str) -> Result<Statement> {
@@ -199,6 +264,28 @@ impl Statement {
         // SAFETY: the statement has its query, and the pointers are valid for the call.
         unsafe { call!(driver, StatementExecuteQuery(self.handle.get(), &raw mut stream, &raw mut rows)) }?;
         Ok(stream)
+    }
+
+    pub(super) fn schema(&self) -> Result<FFI_ArrowSchema> {
+        let (driver, mut schema) = (self.connection.database.driver, FFI_ArrowSchema::empty());
+        // SAFETY: the statement has its query, and the pointer is valid for the call.
+        unsafe { call!(driver, StatementExecuteSchema(self.handle.get(), &raw mut schema)) }?;
+        Ok(schema)
+    }
+
+    pub(super) fn partitions(&self) -> Result<(FFI_ArrowSchema, Vec<Vec<u8>>)> {
+        let (mut schema, mut partitions, mut rows) =
+            (FFI_ArrowSchema::empty(), FFI_AdbcPartitions::default(), 0);
+        let (driver, statement) = (self.connection.database.driver, self.handle.get());
+        // SAFETY: the statement has its query, and the partitions are read only after the driver has set them.
+        let descriptors = unsafe {
+            call!(
+                driver,
+                StatementExecutePartitions(statement, &raw mut schema, &raw mut partitions, &raw mut rows)
+            )?;
+            adbc_ffi::import_partitions(partitions)
+        };
+        Ok((schema, descriptors.map_err(|cause| error!(Corrupt, "{}", cause.message))?))
     }
 
     pub(super) fn cancel(&self) -> Result<()> {

@@ -8,6 +8,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::UInt32Type;
 
 use super::calls::{Database, Driver};
+use super::request::Metadata;
 use super::secrets::redact;
 use super::stream::Stream;
 use super::{registry, threads};
@@ -37,27 +38,38 @@ pub struct DriverReport {
 /// is needed.
 pub fn check_driver(host: &Host, properties: &Properties) -> Result<DriverReport> {
     let (wanted, options) = (DriverRef::parse(Lookup::new(properties))?, DatabaseOptions::parse(properties));
-    let (context, (sender, report)) = (Context::new(host), tokio::sync::oneshot::channel());
-    let (settings, counters) = (host.settings().clone(), context.counters.clone());
-    threads::start(move || {
-        drop(sender.send(registry::load(&wanted, &settings, &counters).map(|loaded| DriverReport {
-            path: loaded.path,
-            md5: loaded.digests.md5.to_string(),
-            sha256: loaded.digests.sha256.to_string(),
-            entry_point: loaded.driver.entry_point.clone(),
-            adbc_version: loaded.driver.adbc_version,
-            identity: identity(loaded.driver, &options).map_err(|error| redact(&error, &options)),
-        })));
-    })?;
+    with_driver(&Context::new(host), wanted, move |loaded| DriverReport {
+        path: loaded.path,
+        md5: loaded.digests.md5.to_string(),
+        sha256: loaded.digests.sha256.to_string(),
+        entry_point: loaded.driver.entry_point.clone(),
+        adbc_version: loaded.driver.adbc_version,
+        identity: identity(loaded.driver, &options).map_err(|error| redact(&error, &options)),
+    })
+}
+
+/// Fails unless the driver is allowed, has its checksum, and loads.
+pub(crate) fn verify_driver(context: &Context, wanted: &DriverRef) -> Result<()> {
+    with_driver(context, wanted.clone(), drop)
+}
+
+fn with_driver<T: Send + 'static>(
+    context: &Context,
+    wanted: DriverRef,
+    look: impl FnOnce(registry::Loaded) -> T + Send + 'static,
+) -> Result<T> {
+    let (sender, answer) = tokio::sync::oneshot::channel();
+    let (settings, counters) = (context.host.settings().clone(), context.counters.clone());
+    threads::start(move || drop(sender.send(registry::load(&wanted, &settings, &counters).map(look))))?;
     context.wait("waiting for the driver", async {
-        report.await.map_err(|_| error!(Internal, "its thread panicked"))
+        answer.await.map_err(|_| error!(Internal, "its thread panicked"))
     })?
 }
 
 fn identity(driver: &'static Driver, options: &DatabaseOptions) -> Result<(String, String)> {
     let codes = [ADBC_INFO_DRIVER_NAME, ADBC_INFO_DRIVER_VERSION];
     let connection = Arc::new(Database::open(driver, options)?).connect()?;
-    let mut stream = Stream::new(connection.info(&codes)?)?;
+    let mut stream = Stream::new(connection.metadata(&Metadata::Info(Some(codes.into())))?)?;
     let mut texts = codes.map(|_| "unknown".to_owned());
     while let Some(batch) = stream.next(&Weak::new())? {
         let columns = || {

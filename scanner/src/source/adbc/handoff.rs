@@ -23,6 +23,7 @@ const MOMENT: Duration = Duration::from_millis(5);
 pub(super) enum Message {
     Schema(SchemaRef),
     Batch(RecordBatch),
+    Values(Vec<Vec<u8>>),
     End,
 }
 

@@ -7,10 +7,14 @@ mod handoff;
 mod image;
 mod reader;
 mod registry;
+mod request;
 mod resolve;
 mod secrets;
 mod stream;
 mod threads;
 
+pub(crate) use self::check::verify_driver;
 pub use self::check::{DriverReport, check_driver};
 pub(crate) use self::reader::AdbcReader;
+pub(crate) use self::request::Call;
+pub use self::request::{Metadata, TablePath};

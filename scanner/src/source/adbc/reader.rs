@@ -1,22 +1,23 @@
-//! An ADBC range as Arrow. A driver thread does the calls, and the caller waits for it with a deadline.
+//! One call of a driver and its answer. A driver thread does the work, and the caller waits for it with a deadline.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use parking_lot::Mutex;
 
 use super::calls::{Connection, Statement};
 use super::databases::Databases;
 use super::handoff::{Handoff, Message};
+use super::request::Call;
 use super::secrets::redact;
-use super::stream::Stream;
+use super::stream::{Stream, import_schema};
 use super::{registry, threads};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::host::Context;
-use crate::range::{AdbcRange, AdbcRequest};
+use crate::range::AdbcTarget;
 
 /// A cancel that comes just before the call that it is meant for is lost, so it is repeated.
 const CANCEL_EVERY: Duration = Duration::from_millis(50);
@@ -31,19 +32,35 @@ struct Running {
 /// Dropping it before its end cancels the driver's work.
 pub(crate) struct AdbcReader {
     context: Context,
-    range: Arc<AdbcRange>,
+    target: Arc<AdbcTarget>,
     handoff: Arc<Handoff>,
     running: Arc<Mutex<Weak<Running>>>,
     has_stalled: bool,
 }
 
 impl AdbcReader {
-    pub(crate) fn open(context: &Context, range: &AdbcRange) -> Result<(SchemaRef, Self)> {
+    /// For any call whose answer starts with a schema.
+    pub(crate) fn stream(context: &Context, target: &AdbcTarget, call: Call) -> Result<(SchemaRef, Self)> {
+        let mut reader = Self::start(context, target, call)?;
+        match reader.receive()? {
+            Message::Schema(schema) => Ok((schema, reader)),
+            _ => bail!(Internal, "the driver's thread sent no schema"),
+        }
+    }
+
+    pub(crate) fn values(mut self) -> Result<Vec<Vec<u8>>> {
+        match self.receive()? {
+            Message::Values(values) => Ok(values),
+            _ => bail!(Internal, "the driver's thread sent no values"),
+        }
+    }
+
+    pub(crate) fn start(context: &Context, target: &AdbcTarget, call: Call) -> Result<Self> {
         let handoff = Arc::<Handoff>::default();
-        let (range, running) = (Arc::new(range.clone()), Arc::<Mutex<Weak<Running>>>::default());
-        let mut reader = Self {
+        let (target, running) = (Arc::new(target.clone()), Arc::<Mutex<Weak<Running>>>::default());
+        let reader = Self {
             context: context.clone(),
-            range: range.clone(),
+            target: target.clone(),
             handoff: handoff.clone(),
             running: running.clone(),
             has_stalled: false,
@@ -53,14 +70,14 @@ impl AdbcReader {
         let (settings, runtime) = (context.host.settings().clone(), context.host.runtime().clone());
         let (databases, counters) = (context.host.shared::<Databases>(), context.counters.clone());
         let read = move |handoff: &Arc<Handoff>| {
-            let driver = registry::load(&range.driver, &settings, &counters)?.driver;
+            let driver = registry::load(&target.driver, &settings, &counters)?.driver;
             let read =
-                databases.connect(driver, &range.options, &runtime, &counters).and_then(|connection| {
-                    let work = Arc::new(Running::new(connection, &range.request)?);
+                databases.connect(driver, &target.options, &runtime, &counters).and_then(|connection| {
+                    let work = Arc::new(Running::new(connection, &call)?);
                     *running.lock() = Arc::downgrade(&work);
-                    if handoff.is_closed() { Ok(()) } else { work.read(&range.request, handoff) }
+                    if handoff.is_closed() { Ok(()) } else { work.read(&call, handoff) }
                 });
-            read.map_err(|error| redact(&error, &range.options))
+            read.map_err(|error| redact(&error, &target.options))
         };
         threads::start(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| read(&handoff)));
@@ -68,10 +85,7 @@ impl AdbcReader {
                 outcome.unwrap_or_else(|_| Err(error!(Internal, "laketail panicked on the driver's data"))),
             );
         })?;
-        match reader.receive()? {
-            Message::Schema(schema) => Ok((schema, reader)),
-            _ => bail!(Internal, "the driver's thread sent no schema"),
-        }
+        Ok(reader)
     }
 
     fn receive(&mut self) -> Result<Message> {
@@ -86,7 +100,7 @@ impl Iterator for AdbcReader {
         match self.receive() {
             Ok(Message::Batch(batch)) => Some(Ok(batch)),
             Ok(Message::End) => None,
-            Ok(Message::Schema(_)) => Some(Err(error!(Internal, "the driver's thread sent a second schema"))),
+            Ok(_) => Some(Err(error!(Internal, "the driver's thread sent no batch"))),
             Err(error) => Some(Err(error)),
         }
     }
@@ -100,7 +114,7 @@ impl Drop for AdbcReader {
         if running.strong_count() > 0 {
             threads::clean_up(move || cancel(&running));
         } else if self.has_stalled {
-            self.context.host.shared::<Databases>().forget_busy(&self.range.options);
+            self.context.host.shared::<Databases>().forget_busy(&self.target.options);
         }
     }
 }
@@ -120,20 +134,28 @@ fn cancel(running: &Weak<Running>) {
 }
 
 impl Running {
-    fn new(connection: Connection, request: &AdbcRequest) -> Result<Self> {
+    fn new(connection: Connection, call: &Call) -> Result<Self> {
         let connection = Arc::new(connection);
-        let statement = match request {
-            AdbcRequest::Sql(sql) => Some(connection.statement(sql)?),
-            AdbcRequest::Partition(_) => None,
-        };
-        Ok(Self { statement, connection })
+        Ok(Self { statement: call.sql().map(|sql| connection.statement(sql)).transpose()?, connection })
     }
 
-    fn read(&self, request: &AdbcRequest, handoff: &Arc<Handoff>) -> Result<()> {
-        let mut stream = Stream::new(match (request, &self.statement) {
-            (AdbcRequest::Partition(descriptor), _) => self.connection.read_partition(descriptor)?,
-            (_, statement) => {
-                statement.as_ref().ok_or_else(|| error!(Internal, "no statement"))?.execute()?
+    fn read(&self, call: &Call, handoff: &Arc<Handoff>) -> Result<()> {
+        let statement = || self.statement.as_ref().ok_or_else(|| error!(Internal, "no statement"));
+        let send_schema = |schema| handoff.send(Message::Schema(import_schema(&schema)?));
+        let mut stream = Stream::new(match call {
+            Call::Query(_) => statement()?.execute()?,
+            Call::ReadPartition(descriptor) => self.connection.read_partition(descriptor)?,
+            Call::Metadata(request) => self.connection.metadata(request)?,
+            Call::TableSchema(path) => return send_schema(self.connection.table_schema(path)?),
+            Call::QuerySchema(_) => return send_schema(statement()?.schema()?),
+            Call::ConnectionOption(name) => {
+                return handoff.send(Message::Values(vec![self.connection.option(name)?]));
+            }
+            Call::Partitions(_) => {
+                let (schema, descriptors) = statement()?.partitions()?;
+                // A driver may leave the schema out until a partition is read.
+                send_schema(if schema.release.is_some() { schema } else { Schema::empty().try_into()? })?;
+                return handoff.send(Message::Values(descriptors));
             }
         })?;
         handoff.send(Message::Schema(stream.schema.clone()))?;

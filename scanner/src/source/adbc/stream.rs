@@ -18,15 +18,19 @@ pub(super) struct Stream {
     pub(super) schema: SchemaRef,
 }
 
+pub(super) fn import_schema(schema: &FFI_ArrowSchema) -> Result<SchemaRef> {
+    if schema.release.is_none() {
+        bail!(Corrupt, "the driver gave no schema");
+    }
+    Ok(Arc::new(Schema::try_from(schema)?))
+}
+
 impl Stream {
     pub(super) fn new(raw: FFI_ArrowArrayStream) -> Result<Self> {
         let mut stream = Self { raw: Box::new(raw), schema: Arc::new(Schema::empty()) };
         let mut schema = FFI_ArrowSchema::empty();
         stream.call(stream.raw.get_schema, &mut schema)?;
-        if schema.release.is_none() {
-            bail!(Corrupt, "the driver's stream has no schema");
-        }
-        stream.schema = Arc::new(Schema::try_from(&schema)?);
+        stream.schema = import_schema(&schema)?;
         Ok(stream)
     }
 

@@ -18,6 +18,8 @@ pub(crate) struct Partition {
     /// As Fluss spells them, in the order of the partition keys.
     pub(crate) values: Vec<String>,
     pub(crate) bucket_count: i32,
+    /// The buckets to read, which are all until a filter rules some out.
+    pub(crate) buckets: Vec<i32>,
 }
 
 pub(crate) struct LakeSnapshot {
@@ -36,8 +38,14 @@ pub(crate) enum LogEnd {
 
 impl Table {
     pub(crate) async fn partitions(&self) -> Result<Vec<Partition>> {
+        let partition = |id, values, bucket_count| Partition {
+            id,
+            values,
+            bucket_count,
+            buckets: (0..bucket_count).collect(),
+        };
         if self.partition_keys.is_empty() {
-            return Ok(vec![Partition { id: None, values: Vec::new(), bucket_count: self.bucket_count }]);
+            return Ok(vec![partition(None, Vec::new(), self.bucket_count)]);
         }
         let request = ListPartitionInfosRequest {
             table_path: (&self.name).into(),
@@ -48,11 +56,8 @@ impl Table {
         let partitions = infos.into_iter().map(|info| {
             let mut pairs = info.partition_spec.partition_key_values;
             pairs.sort_by_key(|pair| self.partition_keys.iter().position(|key| *key == pair.key));
-            Partition {
-                id: Some(info.partition_id),
-                values: pairs.into_iter().map(|pair| pair.value).collect(),
-                bucket_count: info.bucket_count.unwrap_or(self.bucket_count),
-            }
+            let values = pairs.into_iter().map(|pair| pair.value).collect();
+            partition(Some(info.partition_id), values, info.bucket_count.unwrap_or(self.bucket_count))
         });
         Ok(partitions.collect())
     }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod batch;
+mod bucketing;
 mod client;
 mod connection;
 mod fault;
@@ -9,6 +10,7 @@ mod fetch;
 mod ipc;
 mod kv;
 mod leases;
+mod listing;
 mod log;
 mod proto;
 mod records;
@@ -23,5 +25,6 @@ mod types;
 pub(crate) use self::admin::{LakeSnapshot, LogEnd, Partition};
 pub use self::ipc::IpcDecoder;
 pub(crate) use self::kv::SnapshotReader;
+pub(crate) use self::listing::{databases, tables};
 pub(crate) use self::log::LogReader;
 pub(crate) use self::table::Table;

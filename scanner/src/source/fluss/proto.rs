@@ -23,7 +23,9 @@ macro_rules! calls {
 
 calls! {
     1000: ApiVersionsRequest => ApiVersionsResponse,
+    1003: ListDatabasesRequest => ListDatabasesResponse,
     1007: GetTableInfoRequest => GetTableInfoResponse,
+    1008: ListTablesRequest => ListTablesResponse,
     1009: ListPartitionInfosRequest => ListPartitionInfosResponse,
     1011: GetTableSchemaRequest => GetTableSchemaResponse,
     1012: MetadataRequest => MetadataResponse,
@@ -454,4 +456,25 @@ pub(super) struct GetFileSystemSecurityTokenResponse {
     pub expiration_time: Option<i64>,
     #[prost(message, repeated, tag = "4")]
     pub addition_info: Vec<KeyValue>,
+}
+
+#[derive(Message)]
+pub(super) struct ListDatabasesRequest {}
+
+#[derive(Message)]
+pub(super) struct ListDatabasesResponse {
+    #[prost(string, repeated, tag = "1")]
+    pub database_name: Vec<String>,
+}
+
+#[derive(Message)]
+pub(super) struct ListTablesRequest {
+    #[prost(string, required, tag = "1")]
+    pub database_name: String,
+}
+
+#[derive(Message)]
+pub(super) struct ListTablesResponse {
+    #[prost(string, repeated, tag = "1")]
+    pub table_name: Vec<String>,
 }

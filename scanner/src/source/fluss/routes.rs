@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::fault::Fault;
+use super::fault::{Fault, code};
 use super::proto::{MetadataRequest, MetadataResponse, ServerNode};
 use super::table::Table;
 use crate::error::error;
@@ -37,7 +37,7 @@ impl Route {
 }
 
 impl Table {
-    /// Runs `work` on the partition's route. After any fault the route is looked up afresh.
+    /// Runs `work` on the partition's route. After a fault the route is looked up afresh.
     pub(super) async fn on_route<T, F>(
         &self,
         partition: Option<i64>,
@@ -60,7 +60,10 @@ impl Table {
                 route
             }
         };
-        work(route).await.inspect_err(|_| drop(routes.lock().remove(&key)))
+        let outcome = work(route).await;
+// Only a leader knows that an offset is out of range.
+if outcome.as_ref().is_err_and(|fault| fault.code() != Some(code::OFFSET_OUT_OF_RANGE)) { routes.lock().remove(&key); }
+outcome
     }
 
     pub(super) async fn metadata(&self, partition: Option<i64>) -> Result<MetadataResponse, Fault> {

@@ -32,9 +32,11 @@ pub(crate) struct Table {
     /// In canonical types.
     pub(crate) schema: SchemaRef,
     pub(super) columns: Vec<Column>,
+    pub(crate) primary_key: Vec<String>,
     /// The primary key without the partition columns. Empty for a log table.
     pub(crate) key: Vec<String>,
     pub(crate) partition_keys: Vec<String>,
+    pub(super) bucket_key: Vec<String>,
     pub(crate) bucket_count: i32,
     pub(crate) properties: Properties,
     pub(super) storage: StorageOptions,
@@ -45,6 +47,8 @@ struct TableJson {
     schema: SchemaJson,
     #[serde(default)]
     partition_key: Vec<String>,
+    #[serde(default)]
+    bucket_key: Vec<String>,
     bucket_count: i32,
     #[serde(default)]
     properties: Properties,
@@ -118,10 +122,13 @@ impl Table {
             key: json
                 .schema
                 .primary_key
-                .into_iter()
+                .iter()
                 .filter(|name| !json.partition_key.contains(name))
+                .cloned()
                 .collect(),
+            primary_key: json.schema.primary_key,
             partition_keys: json.partition_key,
+            bucket_key: json.bucket_key,
             bucket_count: json.bucket_count,
             properties: json.properties,
             storage: planned.storage.clone(),

@@ -59,7 +59,7 @@ fn array(values: &[&Datum], data_type: &DataType) -> Option<ArrayRef> {
     })
 }
 
-fn ticks(millis: i64, nanos: i32, unit: TimeUnit) -> Option<i64> {
+pub(super) fn ticks(millis: i64, nanos: i32, unit: TimeUnit) -> Option<i64> {
     let nanos_per_tick = (1_000_000_000 / ticks_per_second(unit)).into();
     (i128::from(millis) * 1_000_000 + i128::from(nanos)).div_euclid(nanos_per_tick).try_into().ok()
 }

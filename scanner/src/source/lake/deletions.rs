@@ -1,5 +1,6 @@
 //! Deletion vectors: the positions in a data file of the rows that no longer stand.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow::array::BooleanBufferBuilder;
@@ -43,15 +44,21 @@ impl DeletionVector {
         positions.map(Self).map_err(|_| damaged("the bitmap is malformed"))
     }
 
-    /// A bit for each of the file's rows `rows`, set if it is deleted.
-    pub(super) fn mask(&self, rows: Range<u64>) -> BooleanBuffer {
-        let mut mask = BooleanBufferBuilder::new(0);
-        mask.append_n((rows.end - rows.start) as usize, false);
-        let mut positions = self.0.iter();
-        positions.advance_to(rows.start);
-        positions
-            .take_while(|&row| row < rows.end)
-            .for_each(|row| mask.set_bit((row - rows.start) as usize, true));
-        mask.finish()
+    /// A bit for each of the next `count` rows of `positions`, set if it is deleted.
+    pub(super) fn mask(&self, positions: &mut VecDeque<Range<u64>>, count: usize) -> Result<BooleanBuffer> {
+        let mut mask = BooleanBufferBuilder::new(count);
+        while mask.len() < count {
+            let Some(rest) = positions.front_mut() else { bail!(Corrupt, "it has more rows than it says") };
+            let (first_bit, start) = (mask.len(), rest.start);
+            rest.start = rest.end.min(start + (count - first_bit) as u64);
+            mask.append_n((rest.start - start) as usize, false);
+            let mut deleted = self.0.iter();
+            deleted.advance_to(start);
+            for row in deleted.take_while(|&row| row < rest.start) {
+                mask.set_bit(first_bit + (row - start) as usize, true);
+            }
+            positions.pop_front_if(|rest| rest.is_empty());
+        }
+        Ok(mask.finish())
     }
 }

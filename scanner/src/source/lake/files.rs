@@ -1,6 +1,7 @@
 //! The rows of a lake: file by file and unmerged, or a split merged by the `paimon` crate.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use paimon::spec::{BinaryRow, DataField, DataFileMeta, DataType, TinyIntType};
 use paimon::spec::{VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME};
 
 use super::deletions::DeletionVector;
-use super::options::check_orc_instants;
+use super::options::{check_orc_instants, has_orc_files};
+use super::prune::Pruning;
 use super::table::at_schema;
 use super::{LakeTable, Slice, WantedColumns, orc, parquet};
 use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, names};
@@ -35,8 +37,8 @@ pub(crate) struct DataFile {
 struct Stored {
     batches: RowStream,
     names: Vec<Option<String>>,
-    /// The position in the file of the next row.
-    next_row: u64,
+    /// The positions in the file of the rows to come.
+    positions: VecDeque<Range<u64>>,
 }
 
 impl DataFile {
@@ -79,13 +81,13 @@ impl LakeTable {
         schema: SchemaRef,
     ) -> Result<ChangeStream> {
         context.counters.add(Counter::LakeFiles, split.data_files().len());
-        if split.data_files().iter().any(|file| file.file_name.ends_with(".orc")) {
+        if has_orc_files(split) {
             check_orc_instants(&self.paimon, &schema)?;
         }
         let names = names(&schema);
         let fields = names.iter().map(|name| self.paimon_field(name).cloned()).collect::<Result<_>>()?;
         let batches = read_with_crate(context, &self.paimon, split.clone(), fields)?;
-        Ok(Stored { batches, names: names.into_iter().map(Some).collect(), next_row: 0 }
+        Ok(Stored { batches, names: names.into_iter().map(Some).collect(), positions: VecDeque::new() }
             .into_changes(context, schema, None))
     }
 
@@ -96,7 +98,17 @@ impl LakeTable {
         context: &Context,
         file: DataFile,
         schema: SchemaRef,
+        pruning: Option<Pruning>,
     ) -> ChangeStream {
+        if file
+            .meta
+            .as_ref()
+            .zip(pruning.as_ref())
+            .is_some_and(|(meta, pruning)| !self.file_may_pass(meta, pruning))
+        {
+            context.counters.add(Counter::LakeFilesSkipped, 1);
+            return Box::new(std::iter::empty());
+        }
         let (table, context, name) = (self.clone(), context.clone(), file.name());
         let changes = deferred(move || {
             context.counters.add(Counter::LakeFiles, 1);
@@ -106,7 +118,9 @@ impl LakeTable {
                 .as_ref()
                 .map(|place| table.read_deletions(&context, place))
                 .transpose()?;
-            Ok(table.open_file(&context, &file, &schema)?.into_changes(&context, schema, deletions))
+            Ok(table
+                .open_file(&context, &file, &schema, pruning.as_ref())?
+                .into_changes(&context, schema, deletions))
         });
         Box::new(changes.map(move |changes| changes.map_err(|error| error.during(&name))))
     }
@@ -118,7 +132,13 @@ impl LakeTable {
             .map_err(|error: Error| error.during(format_args!("its deletion file {}", place.path)))
     }
 
-    fn open_file(&self, context: &Context, file: &DataFile, schema: &SchemaRef) -> Result<Stored> {
+    fn open_file(
+        &self,
+        context: &Context,
+        file: &DataFile,
+        schema: &SchemaRef,
+        pruning: Option<&Pruning>,
+    ) -> Result<Stored> {
         let stored = self.stored_file(context, &file.slice.path)?;
         let size = match &file.meta {
             Some(meta) => meta.file_size as u64,
@@ -136,7 +156,12 @@ impl LakeTable {
         wanted.extend(reads_kinds.then_some((VALUE_KIND_FIELD_NAME, &ArrowType::Int8)));
         let slice = match (file.slice.path.rsplit('.').next(), &file.meta) {
             (Some("parquet"), _) => {
-                parquet::ParquetFile::open(context, &stored, size)?.read(&file.bytes(), &wanted)?
+                let named = schema.fields().iter().zip(&names);
+                let stored_names = named
+                    .filter_map(|(field, name)| Some((field.name().as_str(), name.as_deref()?)))
+                    .collect();
+                let parquet = parquet::ParquetFile::open(context, &stored, size, pruning.is_some())?;
+                parquet.read(&file.bytes(), &wanted, pruning.map(|pruning| (pruning, &stored_names)))?
             }
             (Some("orc"), _) => {
                 check_orc_instants(&written, schema)?;
@@ -154,13 +179,17 @@ impl LakeTable {
                 let fields = columns.into_iter().flatten().chain(reads_kinds.then(kind)).collect();
                 let batches =
                     read_with_crate(context, &written, unmerged_split(&file.slice.path, meta)?, fields)?;
-                Slice { batches, first_row: 0, file_rows: meta.row_count as u64 }
+                Slice {
+                    batches,
+                    positions: VecDeque::from_iter(Some(0..u64::MAX)),
+                    file_rows: meta.row_count as u64,
+                }
             }
         };
         if let Some(meta) = file.meta.as_ref().filter(|meta| meta.row_count as u64 != slice.file_rows) {
             bail!(Corrupt, "it has {} rows, but its manifest says {}", slice.file_rows, meta.row_count);
         }
-        Ok(Stored { batches: slice.batches, names, next_row: slice.first_row })
+        Ok(Stored { batches: slice.batches, names, positions: slice.positions })
     }
 
     /// The table in the schema `id`, and the field there of each of `columns`, unless it was added later.
@@ -223,7 +252,7 @@ impl Stored {
         schema: SchemaRef,
         deletions: Option<DeletionVector>,
     ) -> ChangeStream {
-        let (Self { batches, names, mut next_row }, context) = (self, context.clone());
+        let (Self { batches, names, mut positions }, context) = (self, context.clone());
         let mut places: Option<Vec<Option<usize>>> = None;
         Box::new(batches.map(move |batch| {
             context.check_cancelled()?;
@@ -239,9 +268,8 @@ impl Stored {
                 }
             };
             let stored = places.iter().map(|place| place.map(|place| batch.column(place)));
-            let rows = next_row..next_row + batch.num_rows() as u64;
-            next_row = rows.end;
-            let masks = [retractions(&batch)?, deletions.as_ref().map(|vector| vector.mask(rows))];
+            let deleted = deletions.as_ref().map(|vector| vector.mask(&mut positions, batch.num_rows()));
+            let masks = [retractions(&batch)?, deleted.transpose()?];
             let retractions = masks.into_iter().flatten().reduce(|kinds, deleted| &kinds | &deleted);
             Ok(Changes { rows: assemble(&schema, stored, batch.num_rows())?, retractions })
         }))

@@ -6,18 +6,22 @@ mod deletions;
 mod files;
 mod options;
 mod orc;
+mod pages;
 mod parquet;
+mod prune;
 mod remote_pages;
 mod table;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 
 use arrow::datatypes::DataType;
 pub(crate) use paimon::DataSplit;
 pub(crate) use paimon::spec::Datum;
 
 pub(crate) use self::files::DataFile;
+pub(crate) use self::prune::datum_value;
 pub(crate) use self::table::{LakeTable, Part};
 use crate::columns::RowStream;
 
@@ -29,8 +33,8 @@ type WantedColumns<'a> = HashMap<&'a str, &'a DataType>;
 /// The rows of a data file that belong to some of its bytes, in the file's column order.
 struct Slice {
     batches: RowStream,
-    /// The position in the file of the first row.
-    first_row: u64,
+    /// The positions in the file of those rows.
+    positions: VecDeque<Range<u64>>,
     /// The number of rows in the whole file.
     file_rows: u64,
 }

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Schema};
 use paimon::spec::DataType as PaimonType;
 
-use super::LakeTable;
+use super::{DataSplit, LakeTable};
 use crate::error::{Result, bail};
 
 /// With any of these set, the lake's row for a key need not be the one written last.
@@ -11,6 +11,11 @@ const OVERRIDES_NEWEST: [&str; 3] = ["sequence.field", "rowkind.field", "record-
 const IGNORES_DELETES: [&str; 2] = ["ignore-delete", "deduplicate.ignore-delete"];
 
 const LEGACY_INSTANTS: &str = "orc.timestamp-ltz.legacy.type";
+
+/// The table's format may have changed since a file was written.
+pub(super) fn has_orc_files(split: &DataSplit) -> bool {
+    split.data_files().iter().any(|file| file.file_name.ends_with(".orc"))
+}
 
 /// Unless told otherwise, Paimon shifts the instants in an ORC file by the writer's zone, and records no zone.
 pub(super) fn check_orc_instants(written: &paimon::Table, columns: &Schema) -> Result<()> {
@@ -41,16 +46,19 @@ impl LakeTable {
     }
 
     /// Why this lake may not hold the rows that Fluss does, if there is a reason: in a word, and in full.
-    pub(crate) fn disagreement(&self, columns: &Schema) -> Option<(&'static str, String)> {
+    pub(crate) fn disagreement(
+        &self,
+        columns: &Schema,
+        splits: &[DataSplit],
+    ) -> Option<(&'static str, String)> {
         let ignores_deletes = || ("lake-options", "the lake table sets `ignore-delete`".into());
         self.why_not_newest()
             .or_else(|| self.ignores_deletes().then(ignores_deletes))
-            .or_else(|| self.why_orc_differs(columns))
+            .or_else(|| self.why_orc_differs(columns).filter(|_| splits.iter().any(has_orc_files)))
             .filter(|_| !self.key.is_empty())
     }
 
     fn why_orc_differs(&self, columns: &Schema) -> Option<(&'static str, String)> {
-        self.option("file.format").filter(|format| format.eq_ignore_ascii_case("orc"))?;
         let mut fields = self.paimon.schema().fields().iter();
         let is_key = |name: &str| self.key.iter().any(|key| key == name);
         if let Some(field) =

@@ -1,5 +1,6 @@
 //! Reads an ORC file a stripe at a time. The `paimon` crate would fail on timestamps after 2262.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -76,7 +77,7 @@ pub(super) fn read(
     };
     Ok(Slice {
         batches: Box::new(reader.map(move |rows| label(rows.map_err(failure)?))),
-        first_row,
+        positions: VecDeque::from_iter(Some(first_row..u64::MAX)),
         file_rows,
     })
 }

@@ -3,6 +3,7 @@
 //! Paimon's Java writer puts a whole file in one row group, and the `paimon` crate holds a row group
 //! in memory. Pages keep memory small and the decoder's input in the CPU's cache.
 
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,11 +12,14 @@ use arrow::datatypes::{DataType, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    RowSelection, RowSelectionPolicy,
 };
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, PageIndexPolicy, RowGroupMetaData};
 use parquet::file::reader::ChunkReader;
 
+use super::pages::passing_rows;
+use super::prune::Pruning;
 use super::remote_pages::RemotePages;
 use super::types::with_leaves;
 use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
@@ -49,16 +53,23 @@ fn rows_in(groups: &[RowGroupMetaData]) -> u64 {
 }
 
 impl ParquetFile {
-    pub(super) fn open(context: &Context, file: &StoredFile, size: u64) -> Result<Self> {
+    pub(super) fn open(
+        context: &Context,
+        file: &StoredFile,
+        size: u64,
+        needs_page_index: bool,
+    ) -> Result<Self> {
+        let index = if needs_page_index { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
+        let options = options().with_page_index_policy(index);
         if let Some(path) = file.local_path() {
             let file = File::open(path)?;
             return Ok(Self {
-                metadata: ArrowReaderMetadata::load(&file, options())?,
+                metadata: ArrowReaderMetadata::load(&file, options)?,
                 bytes: Bytes::Local(file),
             });
         }
         let pages = RemotePages::new(context, file, size)?;
-        let metadata = ArrowReaderMetadata::load(&pages, options())
+        let metadata = ArrowReaderMetadata::load(&pages, options)
             .map_err(|cause| pages.failure().unwrap_or(cause.into()))?;
         Ok(Self { metadata, bytes: Bytes::Remote(pages) })
     }
@@ -75,11 +86,16 @@ impl ParquetFile {
         before(bytes.start)..before(bytes.end)
     }
 
-    /// The rows that belong to `bytes`.
-    pub(super) fn read(self, bytes: &Range<u64>, columns: &WantedColumns<'_>) -> Result<Slice> {
-        let (stored, owned) = (self.metadata.schema(), self.groups_of_slice(bytes));
-        let all_groups = self.metadata.metadata().row_groups();
-        let (first_row, file_rows) = (rows_in(&all_groups[..owned.start]), rows_in(all_groups));
+    /// The rows that belong to `bytes`, less some that cannot pass the filter. It comes with the name
+    /// in the file of each of its columns.
+    pub(super) fn read(
+        self,
+        bytes: &Range<u64>,
+        columns: &WantedColumns<'_>,
+        pruning: Option<(&Pruning, &HashMap<&str, &str>)>,
+    ) -> Result<Slice> {
+        let (stored, all_groups) = (self.metadata.schema(), self.metadata.metadata().row_groups());
+        let file_rows = rows_in(all_groups);
         // Paimon writes both kinds of fine timestamp as INT96.
         let fields = with_leaves(stored, columns, |stored, canonical| match (stored, canonical) {
             (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone)) => {
@@ -96,24 +112,31 @@ impl ParquetFile {
             metadata.parquet_schema(),
             columns.keys().map(root).collect::<Result<Vec<_>>>()?,
         );
-        let groups = &all_groups[owned.clone()];
-        let chunks = groups.iter().enumerate().flat_map(|(index, group)| {
-            let wanted = group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
-            wanted.map(move |(_, chunk)| (index, chunk))
-        });
-        let mut left = rows_in(groups);
-        let decoded_bytes = chunks
-            .clone()
-            .map(|(_, chunk)| chunk.uncompressed_size().max(0) as u64)
-            .fold(0, u64::saturating_add);
-        let batch_rows =
-            (MAX_BATCH_BYTES / (decoded_bytes / left.max(1)).max(1)).clamp(1, MAX_BATCH_ROWS as u64) as usize;
+        let with_rows = |index: usize| {
+            let rows = match pruning {
+                Some((pruning, names)) => passing_rows(&metadata, index, pruning, names),
+                None => Vec::from_iter(Some(0..rows_in(&all_groups[index..=index]))),
+            };
+            (!rows.is_empty()).then(|| Group { index, first_row: rows_in(&all_groups[..index]), rows })
+        };
+        let groups: Vec<Group> = self.groups_of_slice(bytes).filter_map(with_rows).collect();
+        let positions: VecDeque<_> = groups.iter().flat_map(Group::positions).collect();
+        let mut left: u64 = positions.iter().map(|rows| rows.end - rows.start).sum();
 
+        let leaves = (0..metadata.parquet_schema().num_columns()).filter(|&leaf| mask.leaf_included(leaf));
+        let chunks = groups.iter().flat_map(|group| leaves.clone().map(move |leaf| (group, leaf)));
+        let row_bytes = |group: &Group| {
+            let group = &all_groups[group.index];
+            let sizes = leaves.clone().map(|leaf| group.column(leaf).uncompressed_size().max(0) as u64);
+            sizes.fold(0, u64::saturating_add) / group.num_rows().max(1) as u64
+        };
+        let widest = groups.iter().map(row_bytes).max().unwrap_or(0).max(1);
+        let batch_rows = (MAX_BATCH_BYTES / widest).clamp(1, MAX_BATCH_ROWS as u64) as usize;
         let (mut reader, remote) = match self.bytes {
-            Bytes::Local(file) => (decoder(file, metadata, mask.clone(), owned, batch_rows)?, None),
+            Bytes::Local(file) => (decoder(file, &metadata, &mask, &groups, batch_rows)?, None),
             Bytes::Remote(pages) => {
-                pages.expect(chunks.map(|(index, chunk)| (index, place(chunk))));
-                (decoder(pages.clone(), metadata, mask.clone(), owned, batch_rows)?, Some(pages))
+                pages.expect(chunks.map(|(group, leaf)| (group.index, group.needed_bytes(&metadata, leaf))));
+                (decoder(pages.clone(), &metadata, &mask, &groups, batch_rows)?, Some(pages))
             }
         };
         let batches = Box::new(std::iter::from_fn(move || match reader.next() {
@@ -127,19 +150,57 @@ impl ParquetFile {
             None => (left != 0)
                 .then(|| Err(error!(Corrupt, "its pages hold another number of rows than its footer says"))),
         }));
-        Ok(Slice { batches, first_row, file_rows })
+        Ok(Slice { batches, positions, file_rows })
+    }
+}
+
+/// A row group, and the rows of it to read.
+struct Group {
+    index: usize,
+    /// Its position in the file.
+    first_row: u64,
+    rows: Vec<Range<u64>>,
+}
+
+impl Group {
+    fn positions(&self) -> impl Iterator<Item = Range<u64>> {
+        self.rows.iter().map(|rows| self.first_row + rows.start..self.first_row + rows.end)
+    }
+
+    /// From the first page of a column that is read to the last.
+    fn needed_bytes(&self, file: &ArrowReaderMetadata, leaf: usize) -> Range<u64> {
+        let whole = place(file.metadata().row_group(self.index).column(leaf));
+        let by_index = || {
+            let pages = file.metadata().offset_index()?.get(self.index)?.get(leaf)?.page_locations();
+            let holding = |row: u64| pages.iter().rposition(|page| page.first_row_index as u64 <= row);
+            let (first, last) = (holding(self.rows.first()?.start)?, holding(self.rows.last()?.end - 1)?);
+            let start = if first == 0 { whole.start } else { pages[first].offset as u64 };
+            Some(start..pages.get(last + 1).map_or(whole.end, |next| next.offset as u64))
+        };
+        by_index().unwrap_or(whole.clone())
     }
 }
 
 fn decoder(
     bytes: impl ChunkReader + 'static,
-    metadata: ArrowReaderMetadata,
-    mask: ProjectionMask,
-    groups: Range<usize>,
+    file: &ArrowReaderMetadata,
+    mask: &ProjectionMask,
+    groups: &[Group],
     batch_rows: usize,
 ) -> Result<ParquetRecordBatchReader> {
-    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
-    Ok(builder.with_projection(mask).with_row_groups(groups.collect()).with_batch_size(batch_rows).build()?)
+    let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, file.clone());
+    let selectors = groups.iter().flat_map(|group| {
+        let rows = group.rows.iter().map(|rows| rows.start as usize..rows.end as usize);
+        let count = file.metadata().row_group(group.index).num_rows() as usize;
+        Vec::from(RowSelection::from_consecutive_ranges(rows, count))
+    });
+    let selection = RowSelection::from_iter(selectors);
+    if selection.skipped_row_count() > 0 {
+        builder =
+            builder.with_row_selection(selection).with_row_selection_policy(RowSelectionPolicy::Selectors);
+    }
+    let indices = groups.iter().map(|group| group.index).collect();
+    Ok(builder.with_projection(mask.clone()).with_row_groups(indices).with_batch_size(batch_rows).build()?)
 }
 
 impl From<ParquetError> for Error {

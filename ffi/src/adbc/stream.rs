@@ -1,0 +1,90 @@
+//! An Arrow C stream whose every callback is guarded.
+
+use std::ffi::{CString, c_char, c_int};
+
+use arrow::array::{Array, StructArray};
+use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow::ffi_stream::FFI_ArrowArrayStream;
+use scanner::driver::Rows;
+use scanner::{ErrorKind, Result};
+
+use super::call::present;
+use crate::arguments::{c_string, free};
+use crate::guard::guard;
+
+struct Stream {
+    rows: Rows,
+    /// Kept, so that a failed stream can never pass for a finished one.
+    failure: Option<(c_int, CString)>,
+}
+
+/// # Safety
+/// `out` is null or valid for writing.
+pub(super) unsafe fn export(
+    out: *mut FFI_ArrowArrayStream,
+    open: impl FnOnce() -> Result<Rows>,
+) -> Result<()> {
+    let out = present(out, "out")?;
+    let stream = FFI_ArrowArrayStream {
+        private_data: Box::into_raw(Box::new(Stream { rows: open()?, failure: None })).cast(),
+        get_schema: Some(get_schema),
+        get_next: Some(get_next),
+        get_last_error: Some(get_last_error),
+        release: Some(release),
+    };
+    // SAFETY: by the caller's promise.
+    unsafe { out.write(stream) };
+    Ok(())
+}
+
+/// # Safety
+/// `stream` is from [`export`] and not released, no other call uses it, and `out` is null or valid for writing.
+unsafe fn answer<T>(
+    stream: *mut FFI_ArrowArrayStream,
+    out: *mut T,
+    make: fn(&mut Rows) -> Result<T>,
+) -> c_int {
+    // SAFETY: by the caller's promise.
+    let Stream { rows, failure } = unsafe { &mut *(*stream).private_data.cast() };
+    if failure.is_none() {
+        // SAFETY: by the caller's promise.
+        let outcome =
+            guard(|| present(out, "out").and_then(|out| make(rows).map(|made| unsafe { out.write(made) })));
+        *failure = outcome.err().map(|error| {
+            free(Some(Box::new(std::mem::replace(&mut rows.batches, Box::new(std::iter::empty())))));
+            (
+                if error.kind() == ErrorKind::Cancelled { libc::ECANCELED } else { libc::EIO },
+                c_string(&error.to_string()),
+            )
+        });
+    }
+    failure.as_ref().map_or(0, |(code, _)| *code)
+}
+
+unsafe extern "C" fn get_schema(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_ArrowSchema) -> c_int {
+    // SAFETY: Arrow's stream interface promises what `answer` needs.
+    unsafe { answer(stream, out, |rows| Ok(rows.schema.as_ref().try_into()?)) }
+}
+
+unsafe extern "C" fn get_next(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_ArrowArray) -> c_int {
+    let next = |rows: &mut Rows| {
+        let batch = rows.batches.next().transpose()?.map(|batch| StructArray::from(batch).into_data());
+        Ok(batch.as_ref().map_or_else(FFI_ArrowArray::empty, FFI_ArrowArray::new))
+    };
+    // SAFETY: Arrow's stream interface promises what `answer` needs.
+    unsafe { answer(stream, out, next) }
+}
+
+unsafe extern "C" fn get_last_error(stream: *mut FFI_ArrowArrayStream) -> *const c_char {
+    // SAFETY: the stream is from `export` and not released.
+    let stream = unsafe { &*(*stream).private_data.cast::<Stream>() };
+    stream.failure.as_ref().map_or(std::ptr::null(), |(_, message)| message.as_ptr())
+}
+
+unsafe extern "C" fn release(stream: *mut FFI_ArrowArrayStream) {
+    // SAFETY: this is called once, on a stream from `export`, whose private data is the box made there.
+    free(Some(unsafe {
+        (*stream).release = None;
+        Box::from_raw((*stream).private_data.cast::<Stream>())
+    }));
+}

@@ -1,0 +1,136 @@
+//! `WHERE`: which rows pass, and which parts of a table can hold none that do.
+
+mod bind;
+mod literal;
+mod pair;
+mod prune;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, Scalar, StringArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::comparison::like;
+use arrow::compute::{and_kleene, is_null, not, or_kleene};
+use arrow::datatypes::{DataType, Field, Schema};
+
+use self::bind::Binder;
+use self::pair::Common;
+pub(crate) use self::prune::Extent;
+pub(crate) use self::values::Value;
+use self::values::ValueSet;
+use crate::columns::conform;
+use crate::error::{ErrorKind, Result, bail};
+use crate::sql::{Comparison, Conjunct};
+
+/// A condition that has been checked against a table's columns.
+pub(crate) struct Filter {
+    columns: Vec<Column>,
+    test: Test,
+}
+
+struct Column {
+    stored: Field,
+    /// The type in which the caller gets it, which is the one that counts.
+    seen: DataType,
+}
+
+/// True, false or unknown for each row.
+enum Test {
+    Constant(Option<bool>),
+    Not(Box<Test>),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+    IsNull(Operand),
+    Member(Operand, ValueSet),
+    Pair([Operand; 2], Comparison, Common),
+    /// Every match is in `starts`.
+    Like {
+        column: usize,
+        pattern: Scalar<StringArray>,
+        starts: ValueSet,
+    },
+}
+
+enum Operand {
+    Column(usize),
+    Truth(Box<Test>),
+    /// Only while binding, which decides every test of one.
+    Constant(Value),
+}
+
+impl Filter {
+    /// `None` if there is no conjunct.
+    pub(crate) fn new(conjuncts: &[Conjunct], table: &Schema, times_as_text: bool) -> Result<Option<Self>> {
+        let mut binder = Binder::new(table, times_as_text, false);
+        let tests =
+            conjuncts.iter().map(|conjunct| bind(&mut binder, conjunct)).collect::<Result<Vec<_>>>()?;
+        Ok((!tests.is_empty()).then(|| Self { columns: binder.columns, test: Test::All(tests) }))
+    }
+
+    /// Whether the conjunct is sure to mean here what it meant to Doris, before Doris stripped its casts.
+    pub(crate) fn is_trusted(conjunct: &Conjunct, table: &Schema, times_as_text: bool) -> Result<bool> {
+        match bind(&mut Binder::new(table, times_as_text, true), conjunct) {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &Field> {
+        self.columns.iter().map(|column| &column.stored)
+    }
+
+    /// A bit for each row, set if it passes. `rows` has at least the filter's columns.
+    pub(crate) fn passes(&self, rows: &RecordBatch) -> Result<BooleanBuffer> {
+        let seen = |Column { stored, seen }: &Column| {
+            conform(rows.column(rows.schema_ref().index_of(stored.name())?), seen)
+        };
+        let columns = self.columns.iter().map(seen).collect::<Result<Vec<_>>>()?;
+        let (truths, known) = self.test.evaluate(&columns, rows.num_rows())?.into_parts();
+        Ok(known.map_or_else(|| truths.clone(), |known| known.inner() & &truths))
+    }
+}
+
+fn bind(binder: &mut Binder<'_>, conjunct: &Conjunct) -> Result<Test> {
+    binder.test(&conjunct.expr).map_err(|error| error.during(format_args!("in `{:.200}`", conjunct.text)))
+}
+
+impl Test {
+    fn member(operand: Operand, set: ValueSet) -> Self {
+        match operand {
+            Operand::Constant(value) => Self::Constant(Some(set.may_hold(&value, &value, true))),
+            operand => Self::Member(operand, set),
+        }
+    }
+
+    fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<BooleanArray> {
+        let of = |operand: &Operand| -> Result<ArrayRef> {
+            match operand {
+                Operand::Column(index) => Ok(columns[*index].clone()),
+                Operand::Truth(test) => Ok(Arc::new(test.evaluate(columns, rows)?)),
+                Operand::Constant(_) => bail!(Internal, "a constant was left in a filter"),
+            }
+        };
+        Ok(match self {
+            Self::Constant(None) => BooleanArray::new_null(rows),
+            Self::Constant(Some(truth)) => BooleanBuffer::collect_bool(rows, |_| *truth).into(),
+            Self::Not(test) => not(&test.evaluate(columns, rows)?)?,
+            Self::All(tests) | Self::Any(tests) => {
+                let join = if matches!(self, Self::All(_)) { and_kleene } else { or_kleene };
+                let mut joined = tests[0].evaluate(columns, rows)?;
+                for test in &tests[1..] {
+                    joined = join(&joined, &test.evaluate(columns, rows)?)?;
+                }
+                joined
+            }
+            Self::IsNull(operand) => is_null(&of(operand)?)?,
+            Self::Member(operand, set) => set.contains_each(&of(operand)?),
+            Self::Pair([left, right], comparison, common) => {
+                common.compare(&of(left)?, *comparison, &of(right)?)?
+            }
+            Self::Like { column, pattern, .. } => like(&columns[*column], pattern)?,
+        })
+    }
+}

@@ -1,0 +1,33 @@
+//! What reading a range takes, for those who share ranges out.
+
+use crate::range::{Bucket, RangeKind, Span};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Load {
+    pub(crate) home: Home,
+    /// An estimate.
+    pub(crate) rows: u64,
+}
+
+/// Ranges with the same home belong to one bucket.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Home {
+    Fluss(Option<i64>, i32),
+    /// The folder of a bucket that only the lake has.
+    Lake(String),
+}
+
+pub(super) type Planned = (RangeKind, Load);
+
+impl Load {
+    /// Of the records of `span`.
+    pub(super) fn of(span: Span) -> Self {
+        Self { home: span.bucket.into(), rows: (span.stop - span.start.max(0)).max(0) as u64 }
+    }
+}
+
+impl From<Bucket> for Home {
+    fn from(bucket: Bucket) -> Self {
+        Self::Fluss(bucket.partition, bucket.id)
+    }
+}

@@ -1,0 +1,86 @@
+//! A statement checked against its table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+
+use super::options::Options;
+use crate::columns::{names, positions, spelled_as_in, types};
+use crate::error::Result;
+use crate::filter::Filter;
+use crate::host::Context;
+use crate::output::safe_schema;
+use crate::range::{TableRef, Wanted};
+use crate::source::fluss::Table;
+use crate::sql::{Projection, Select, View};
+
+pub(crate) struct Query {
+    pub(super) table: Arc<Table>,
+    pub(super) pinned: TableRef,
+    pub(super) view: View,
+    /// The columns that are returned or filtered on.
+    pub(super) read: Schema,
+    pub(super) filter: Option<Filter>,
+    pub(super) wanted: Wanted,
+    /// Of every range's batches.
+    pub(crate) schema: SchemaRef,
+    pub(crate) limit: Option<u64>,
+    pub(crate) is_count: bool,
+}
+
+impl Query {
+    pub(crate) fn new(context: &Context, options: &Options, select: Select) -> Result<Self> {
+        let Select { projection, table: name, view, condition, mut limit } = select;
+        let named = options.table(name);
+        let table = Table::open(context, &named)?;
+        let all = &table.schema;
+        let mut picked = match &projection {
+            Projection::All => (0..all.fields().len()).collect(),
+            Projection::Count | Projection::One => Vec::new(),
+            Projection::Columns(names) => {
+                positions(all, &Vec::from_iter(names.iter().map(|name| spelled_as_in(all.fields(), name))))?
+            }
+        };
+        let (is_count, selects_one) = (projection == Projection::Count, projection == Projection::One);
+
+        let mut applied = Vec::new();
+        for conjunct in condition {
+            // No caller can filter a count again.
+            if is_count
+                || !options.allows_superset
+                || Filter::is_trusted(&conjunct, all, options.times_as_text)?
+            {
+                applied.push(conjunct);
+            } else {
+                limit = limit.filter(|&rows| rows == 0);
+            }
+        }
+        let filter = Filter::new(&applied, all, options.times_as_text)?;
+        let texts: Vec<_> = applied.iter().map(|conjunct| conjunct.text.as_str()).collect();
+
+        let returned = all.project(&picked)?;
+        let filtered = filter.iter().flat_map(Filter::columns).map(|field| field.name());
+        picked.extend(positions(all, &Vec::from_iter(filtered))?);
+        Ok(Self {
+            pinned: TableRef {
+                id: Some(table.id),
+                created_ms: Some(table.created_ms),
+                pinned_schema_id: Some(table.schema_id),
+                ..named
+            },
+            view,
+            read: all.project(&picked)?,
+            wanted: Wanted {
+                columns: Some(names(&returned)),
+                condition: filter.is_some().then(|| texts.join(" AND ")),
+                times_as_text: options.times_as_text,
+                selects_one,
+            },
+            filter,
+            schema: if selects_one { types::one() } else { safe_schema(&returned, options.times_as_text) },
+            limit,
+            is_count,
+            table,
+        })
+    }
+}
