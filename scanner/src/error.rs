@@ -35,6 +35,7 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    may_pass: bool,
 }
 
 /// The result of a laketail call.
@@ -43,7 +44,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), may_pass: false }
     }
 
     /// The kind of failure.
@@ -53,7 +54,16 @@ impl Error {
 
     /// Puts what was being done in front of the message.
     pub fn during(self, what: impl Display) -> Self {
-        Self::new(self.kind, format!("{what}: {}", self.message))
+        Self { message: format!("{what}: {}", self.message), ..self }
+    }
+
+    /// Says whether the same request may succeed in a moment.
+    pub(crate) fn passing(self, may_pass: bool) -> Self {
+        Self { may_pass, ..self }
+    }
+
+    pub(crate) fn may_pass(&self) -> bool {
+        self.may_pass
     }
 }
 

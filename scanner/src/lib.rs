@@ -23,6 +23,8 @@ mod columns;
 pub mod driver;
 mod error;
 mod filter;
+#[doc(hidden)]
+pub mod fuzzing;
 mod host;
 mod merge;
 mod output;
@@ -30,7 +32,9 @@ mod plan;
 mod range;
 mod scan;
 mod source;
+mod spill;
 mod sql;
+mod verify;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
@@ -40,6 +44,7 @@ pub use plan::{Plan, explain, plan};
 pub use range::{Properties, planned_limit};
 pub use scan::Scanner;
 pub use source::adbc::{DriverReport, check_driver};
+pub use verify::{Difference, Verification, verify};
 
 /// The inner loops, exposed so that they can be benchmarked. Not a stable interface.
 #[doc(hidden)]

@@ -33,7 +33,9 @@ class Cluster(contextlib.ExitStack):
         client_settings: Mapping[str, str] | None = None,
         *,
         lake: bool = True,
+        killable_tablet: bool = False,
     ) -> None:
+        """With `killable_tablet` there is one more tablet server, in a JVM of its own."""
         super().__init__()
         self._has_lake = lake
         self._numbers = itertools.count()
@@ -45,13 +47,21 @@ class Cluster(contextlib.ExitStack):
             sources = [SOURCES / "client", *client_sources]
             self.client = start_jvm(client_main, sources, CLIENT_JARS, self.home)
             started.callback(self.client.close)
-            self._start(tablets, settings or {}, client_settings or {})
+            self._start(tablets, settings or {})
+            self._jvms, self._killable_id = [self.servers], tablets
+            started.callback(self._kill_tablet)
+            if killable_tablet:
+                self.kill_and_restart_tablet()
+            client = {"bootstrap.servers": self.address, **(client_settings or {})}
+            self.client.call(
+                "connect", settings=client, tablets=tablets + killable_tablet, warehouse=str(self.warehouse)
+            )
             self.push(started.pop_all())
 
     def __enter__(self) -> Self:
         return self
 
-    def _start(self, tablets: int, settings: Mapping[str, str], client_settings: Mapping[str, str]) -> None:
+    def _start(self, tablets: int, settings: Mapping[str, str]) -> None:
         defaults = {
             "bind.listeners": "FLUSS://127.0.0.1:0",
             "remote.data.dir": str(self.home / "remote"),
@@ -70,8 +80,18 @@ class Cluster(contextlib.ExitStack):
         self.uri = f"fluss://{self.address}"
         for tablet in range(tablets):
             self.servers.call("start_tablet", id=tablet)
-        client = {"bootstrap.servers": self.address, **client_settings}
-        self.client.call("connect", settings=client, tablets=tablets, warehouse=str(self.warehouse))
+
+    def _kill_tablet(self) -> None:
+        while len(self._jvms) > 1:
+            self._jvms.pop().close()
+
+    def kill_and_restart_tablet(self) -> None:
+        self._kill_tablet()
+        (self.home / "killable").mkdir(exist_ok=True)
+        self._jvms.append(start_jvm("Servers", [SOURCES / "server"], SERVER_JARS, self.home / "killable"))
+        self._jvms[-1].call(
+            "join", home=str(self.home), settings=self.servers.call("settings"), id=self._killable_id
+        )
 
     def create(
         self,
@@ -88,7 +108,7 @@ class Cluster(contextlib.ExitStack):
     ) -> Table:
         """Creates a table. Without `system_columns` its lake table is shaped as Fluss 1.0's."""
         database, table_name = (name or f"db.t{next(self._numbers)}").split(".")
-        table = Table(self.client, self.servers, database, table_name, dict(columns), key)
+        table = Table(self.client, self._jvms, database, table_name, dict(columns), key)
         table.call(
             "create",
             columns=columns,

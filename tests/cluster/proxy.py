@@ -1,4 +1,4 @@
-"""Stands in front of the real servers and edits their answers, for what only Fluss 1.0 does."""
+"""Stands in front of the real servers and edits their answers, for faults and what only Fluss 1.0 does."""
 
 import contextlib
 import socket
@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from servers.faults import Faults
+
 #: A protobuf message: for each field number, its integers or undecoded bytes.
 Message = dict[int, list[Any]]
 #: Takes a request and a function that asks the real server, and returns the response.
@@ -16,6 +18,7 @@ Hook = Callable[[Message, Callable[[], Message]], Message]
 
 TABLE_INFO, PARTITIONS, METADATA, FETCH, OFFSETS = 1007, 1009, 1012, 1015, 1021
 KV_SNAPSHOTS, KV_FILES, TOKEN, LAKE_SNAPSHOT, LEASE = 1023, 1024, 1025, 1032, 1056
+REQUEST_TIMED_OUT = 25
 
 
 class Refusal(Exception):
@@ -71,8 +74,9 @@ def inside(message: Message, *path: int) -> list[Message]:
 class Proxy(contextlib.ExitStack):
     """Every server that the cluster names is replaced by a loopback port of the proxy."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, faults: Faults | None = None) -> None:
         super().__init__()
+        self._faults = faults or Faults(0)
         self.hooks: dict[int, Hook] = {}
         #: The API key of each request so far.
         self.calls: list[int] = []
@@ -97,6 +101,7 @@ class Proxy(contextlib.ExitStack):
             if real_port not in self._ports:
                 server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
                 server.daemon_threads = True
+                server.socket.listen(128)
                 self.callback(server.server_close)
                 self.callback(server.shutdown)
                 threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -109,7 +114,7 @@ class Proxy(contextlib.ExitStack):
         self.calls.append(key)
 
         def ask() -> Message:
-            _write_frame(real, frame[:8] + encode(request))
+            real.sendall(_framed(frame[:8] + encode(request)))
             reply = _read_frame(real)
             response = decode(reply[5:])
             if reply[0]:
@@ -122,15 +127,19 @@ class Proxy(contextlib.ExitStack):
             kind, response = b"\0", self.hooks[key](request, ask) if key in self.hooks else ask()
         except Refusal as refusal:
             kind, response = b"\1", refusal.response
-        _write_frame(client, kind + request_id + encode(response))
+        timed_out = b"\1" + request_id + encode(Refusal(REQUEST_TIMED_OUT).response)
+        self._faults.deliver(client, _framed(kind + request_id + encode(response)), _framed(timed_out))
 
 
 def _read_frame(connection: socket.socket) -> bytes:
     length = connection.recv(4, socket.MSG_WAITALL)
     if len(length) < 4:
         raise EOFError
-    return connection.recv(int.from_bytes(length), socket.MSG_WAITALL)
+    frame = connection.recv(int.from_bytes(length), socket.MSG_WAITALL)
+    if len(frame) < int.from_bytes(length):
+        raise EOFError
+    return frame
 
 
-def _write_frame(connection: socket.socket, frame: bytes) -> None:
-    connection.sendall(len(frame).to_bytes(4) + frame)
+def _framed(frame: bytes) -> bytes:
+    return len(frame).to_bytes(4) + frame

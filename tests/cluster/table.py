@@ -14,7 +14,7 @@ class Table:
     """`rows` is what a reader must return. It is worked out from the writes alone."""
 
     client: Child
-    servers: Child
+    servers: Sequence[Child]
     database: str
     table: str
     columns: dict[str, str]
@@ -59,7 +59,8 @@ class Table:
 
     def snapshot(self) -> None:
         """Takes a KV snapshot of everything written so far."""
-        self.servers.call("snapshot", database=self.database, table=self.table)
+        for jvm in self.servers:
+            jvm.call("snapshot", database=self.database, table=self.table)
 
     def lake_files(self) -> list[dict[str, Any]]:
         """The data files that Paimon's Java reader would read."""

@@ -3,7 +3,7 @@
 import ctypes
 import enum
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from ctypes import byref, c_bool, c_char_p, c_int32, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,7 @@ Properties = Mapping[str, str]
 _library = ctypes.CDLL(str(LIBRARY))
 _library.laketail_error_message.restype = c_char_p
 _LogFn = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
+_MemoryFn = ctypes.CFUNCTYPE(c_bool, c_void_p, ctypes.c_int64)
 _ArrowStruct = c_uint64 * 10
 _RELEASE_OF_ARRAY = 8
 
@@ -79,6 +80,22 @@ class Plan:
         return [range_["fluss.range_type"] for range_ in self.ranges]
 
 
+@dataclass
+class Memory:
+    """What a host has been told of."""
+
+    refuses: Callable[[int], bool]
+    in_use: int = 0
+    peak: int = 0
+
+    def change(self, _: object, change: int) -> bool:
+        if change > 0 and self.refuses(self.in_use + change):
+            return False
+        self.in_use += change
+        self.peak = max(self.peak, self.in_use)
+        return True
+
+
 class Host:
     def __init__(self, *, keep_log: bool = False, **settings: str) -> None:
         self.log: list[tuple[int, str]] = []
@@ -86,8 +103,18 @@ class Host:
         callback = _LogFn(lambda _, level, line: log.append((level, line.decode()))) if keep_log else None
         self.handle = c_void_p()
         call("host_new", *_pairs(settings), callback, None, byref(self.handle))
-        # The callback is passed along only so that it outlives the handle.
-        weakref.finalize(self, lambda handle, _: _library.laketail_host_free(handle), self.handle, callback)
+        # They are passed along only so that they outlive the handle.
+        self._callbacks: list[object] = [callback]
+        weakref.finalize(
+            self, lambda handle, _: _library.laketail_host_free(handle), self.handle, self._callbacks
+        )
+
+    def observe_memory(self, refuses: Callable[[int], bool] = lambda _: False) -> Memory:
+        """`refuses` gets the bytes that would be in use."""
+        memory = Memory(refuses)
+        self._callbacks.append(_MemoryFn(memory.change))
+        call("host_observe_memory", self.handle, self._callbacks[-1], None)
+        return memory
 
     def plan(self, uri: str, sql: str, options: Properties | None = None) -> Plan:
         plan, info, schema = c_void_p(), _PlanInfo(), _ArrowStruct()

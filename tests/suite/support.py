@@ -3,6 +3,7 @@
 import contextlib
 import random
 import re
+import subprocess
 import time
 from collections import Counter
 
@@ -108,3 +109,13 @@ def damage_file(file, damage):
         file.unlink()
     else:
         file.write_bytes(data if damage == "flipped" else data[: len(data) * 2 // 3])
+
+
+@contextlib.contextmanager
+def tiny_disk(mount_point):
+    """A folder on a file system of 64 KiB, which a child process has mounted for itself."""
+    script = 'mount -t tmpfs -o size=64k tiny "$0" && echo && cat'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, mount_point]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        yield f"/proc/{holder.pid}/root{mount_point}"

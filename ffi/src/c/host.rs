@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use ::scanner::{Host, LogLevel, Settings};
 
-use super::arguments::{LaketailPair, c_string, free, output, properties};
+use super::arguments::{LaketailPair, c_string, free, output, properties, required};
 use super::error::{LaketailError, status};
 use crate::home::library_folder;
 
@@ -62,6 +62,28 @@ pub unsafe extern "C" fn laketail_host_new(
         }
         *out = Some(Box::new(LaketailHost(host)));
         Ok(())
+    })
+}
+
+/// Told that `bytes` more count against `memory_limit`, or fewer if negative. Returning false refuses a
+/// growth: the scan then spills or reads less far ahead, or fails with `LAKETAIL_CODE_LIMIT_EXCEEDED`.
+/// It is called from any thread, one call at a time, and must not block, throw or call laketail.
+pub type LaketailMemoryFn = Option<unsafe extern "C" fn(context: *mut c_void, bytes: i64) -> bool>;
+
+/// Has `observer` told of every reservation, starting with what is in use now. By the time that it is
+/// replaced, or the host and all its scanners are freed, its changes add up to zero.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn laketail_host_observe_memory(
+    host: Option<&LaketailHost>,
+    observer: LaketailMemoryFn,
+    context: *mut c_void,
+) -> Option<Box<LaketailError>> {
+    status(|| {
+        let (observer, context) = (required(observer, "observer")?, context.expose_provenance());
+        // SAFETY: the header requires that any thread may call `observer` with this context while the
+        // host lives, and the host drops this closure before it is gone.
+        let tell = move |bytes| unsafe { observer(std::ptr::with_exposed_provenance_mut(context), bytes) };
+        required(host, "host")?.0.set_memory_observer(tell)
     })
 }
 

@@ -45,6 +45,13 @@ where
     }))
 }
 
+/// The same items, with `held` kept for as long as the stream is.
+pub(crate) fn holding<I: Iterator>(items: I, held: impl Send) -> impl Iterator<Item = I::Item> {
+    items.inspect(move |_| {
+        let _captured = &held;
+    })
+}
+
 /// A batch that has a row count even with no columns.
 pub(crate) fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));

@@ -1,12 +1,12 @@
 //! A partition's descriptor: a magic number, a version, a checksum, and a compressed message.
 
 use std::io::Read;
+use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use prost::Message;
 
+use crate::columns::types;
 use crate::error::{Result, bail, error};
 use crate::range::Properties;
 
@@ -27,9 +27,8 @@ pub(super) struct Descriptor {
 
 #[derive(Message)]
 struct Stored {
-    /// An Arrow IPC stream without batches.
-    #[prost(bytes, tag = "1")]
-    schema: Vec<u8>,
+    #[prost(message, repeated, tag = "1")]
+    columns: Vec<StoredField>,
     #[prost(message, repeated, tag = "2")]
     ranges: Vec<StoredRange>,
     #[prost(uint64, optional, tag = "3")]
@@ -44,15 +43,58 @@ struct StoredRange {
     entries: Properties,
 }
 
+/// Not Arrow's IPC form, whose reader panics on a schema that it does not know.
+#[derive(Message)]
+struct StoredField {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(bool, tag = "2")]
+    is_nullable: bool,
+    /// `list`, `map`, `row`, or how Arrow prints a type that is not nested.
+    #[prost(string, tag = "3")]
+    kind: String,
+    #[prost(message, repeated, tag = "4")]
+    children: Vec<StoredField>,
+}
+
+impl StoredField {
+    /// `field` has a canonical type.
+    fn new(field: &Arc<Field>) -> Self {
+        let (kind, children) = match field.data_type() {
+            DataType::List(element) => ("list".into(), vec![Self::new(element)]),
+            DataType::Map(entry, _) => ("map".into(), Self::new(entry).children),
+            DataType::Struct(fields) => ("row".into(), fields.iter().map(Self::new).collect()),
+            other => (other.to_string(), Vec::new()),
+        };
+        Self { name: field.name().clone(), is_nullable: field.is_nullable(), kind, children }
+    }
+
+    fn data_type(&self) -> Option<DataType> {
+        Some(match (self.kind.as_str(), &self.children[..]) {
+            ("list", [element]) => types::list(element.data_type()?),
+            ("map", [key, value]) => types::map(key.data_type()?, value.data_type()?),
+            ("row", fields) => types::row(
+                fields
+                    .iter()
+                    .map(|field| Some((&*field.name, field.data_type()?)))
+                    .collect::<Option<Vec<_>>>()?,
+            ),
+            // Arrow's parser recurses without a limit.
+            (leaf, []) if leaf.len() < 64 => leaf.parse().ok()?,
+            _ => return None,
+        })
+    }
+}
+
 fn checksum(bytes: &[u8]) -> [u8; 4] {
     crc_fast::crc32_iscsi(bytes).to_le_bytes()
 }
 
 impl Descriptor {
     pub(super) fn encode(self) -> Result<Vec<u8>> {
-        let schema = StreamWriter::try_new(Vec::new(), &self.schema)?.into_inner()?;
+        let columns = self.schema.fields().iter().map(StoredField::new).collect();
         let ranges = self.ranges.into_iter().map(|entries| StoredRange { entries }).collect();
-        let message = Stored { schema, ranges, limit: self.limit, is_count: self.is_count }.encode_to_vec();
+        let message = Stored { columns, ranges, limit: self.limit, is_count: self.is_count }.encode_to_vec();
         if message.len() > MAX_MESSAGE_BYTES {
             bail!(LimitExceeded, "a partition's ranges take over 256 MiB to describe; allow more partitions");
         }
@@ -84,9 +126,15 @@ impl Descriptor {
             .take(MAX_MESSAGE_BYTES as u64 + 1)
             .read_to_end(&mut message)
             .ok()?;
-        let stored = Stored::decode(&message[..]).ok().filter(|_| message.len() <= MAX_MESSAGE_BYTES)?;
+        Self::from_message(&message).filter(|_| message.len() <= MAX_MESSAGE_BYTES)
+    }
+
+    fn from_message(message: &[u8]) -> Option<Self> {
+        let stored = Stored::decode(message).ok()?;
+        let field =
+            |column: &StoredField| Some(Field::new(&column.name, column.data_type()?, column.is_nullable));
         Some(Self {
-            schema: StreamReader::try_new(&stored.schema[..], None).ok()?.schema(),
+            schema: Arc::new(Schema::new(stored.columns.iter().map(field).collect::<Option<Vec<_>>>()?)),
             ranges: stored.ranges.into_iter().map(|range| range.entries).collect(),
             limit: stored.limit,
             is_count: stored.is_count,
@@ -94,10 +142,19 @@ impl Descriptor {
     }
 }
 
+/// As a descriptor, and as the message inside one.
+pub(crate) fn fuzz(input: &[u8]) {
+    let whole = Descriptor::decode(input).ok().or_else(|| Descriptor::from_body(input));
+    if let Some(descriptor) = whole.or_else(|| Descriptor::from_message(input)) {
+        let ranges = descriptor.ranges.clone();
+        let again = Descriptor::decode(&descriptor.encode().expect("it is small"));
+        assert!(again.is_err() || again.is_ok_and(|again| again.ranges == ranges));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::columns::types;
 
     #[test]
     fn a_descriptor_comes_back_whole_or_not_at_all() {

@@ -1,7 +1,7 @@
 //! What laketail answers as an ADBC driver: from Fluss and its lake, or from another driver that it
 //! has verified. The ADBC door of `liblaketail.so` only translates these calls.
 
-mod descriptor;
+pub(crate) mod descriptor;
 mod info;
 mod native;
 mod objects;
@@ -95,7 +95,7 @@ impl Session {
 
     fn call<T>(&self, call: impl FnOnce(&dyn Backend, &Context) -> Result<T>) -> Result<T> {
         let cancellation = self.cancellation.lock().clone();
-        let context = Context { host: self.host.clone(), cancellation, counters: self.counters.clone() };
+        let context = Context::with(&self.host, cancellation, self.counters.clone());
         // Told once that a call is not implemented, Doris never makes it again, for any table.
         call(&*self.backend, &context).map_err(|error| match error.kind() {
             ErrorKind::Unsupported if !self.is_proxy => {

@@ -14,7 +14,7 @@ use crate::error::{Result, bail, error};
 use crate::host::Context;
 use crate::plan::{Load, Options, Query, plan_with};
 use crate::range::{Properties, TableName, keys};
-use crate::sql::{CATALOG, Projection, Select, View};
+use crate::sql::{CATALOG, Select, View};
 
 /// A reader logs in as its own database says, and no descriptor can send that login elsewhere.
 const CLUSTER_KEYS: &str = "fluss.client.";
@@ -82,7 +82,7 @@ impl Backend for Native {
         };
         let (name, view) = View::of(&table)?;
         let table = TableName { database, table: name.to_owned() };
-        let select = Select { projection: Projection::All, table, view, condition: Vec::new(), limit: None };
+        let select = Select::all(table, view);
         Ok(Query::new(context, &self.options, select)?.schema)
     }
 

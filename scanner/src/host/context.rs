@@ -2,11 +2,10 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Counters, Host};
+use super::{Account, Counters, Host, Patience, Reservation, stalled};
 use crate::error::{Error, Result, error};
 
 /// Cancels a scanner from any thread. Cancelling is final.
@@ -18,6 +17,10 @@ impl Cancellation {
     pub fn cancel(&self) {
         self.0.send_replace(true);
     }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if *self.0.borrow() { Err(cancelled()) } else { Ok(()) }
+    }
 }
 
 #[derive(Clone)]
@@ -25,29 +28,41 @@ pub(crate) struct Context {
     pub(crate) host: Host,
     pub(crate) cancellation: Cancellation,
     pub(crate) counters: Arc<Counters>,
+    pub(crate) memory: Arc<Account>,
 }
 
 fn cancelled() -> Error {
     error!(Cancelled, "the scan was cancelled")
 }
 
-/// Fails if `work` is not done within `stall_timeout`.
-pub(crate) async fn within<T>(stall_timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let outcome = tokio::time::timeout(stall_timeout, work).await;
-    outcome.unwrap_or_else(|_| Err(stalled(stall_timeout)))
-}
-
-pub(crate) fn stalled(stall_timeout: Duration) -> Error {
-    error!(Unavailable, "no progress within stall_timeout ({stall_timeout:?})")
-}
-
 impl Context {
     pub(crate) fn new(host: &Host) -> Self {
-        Self { host: host.clone(), cancellation: Cancellation::default(), counters: Arc::default() }
+        Self::with(host, Cancellation::default(), Arc::default())
+    }
+
+    pub(crate) fn with(host: &Host, cancellation: Cancellation, counters: Arc<Counters>) -> Self {
+        Self {
+            host: host.clone(),
+            memory: Account::new(host.budget(), &cancellation, &counters),
+            cancellation,
+            counters,
+        }
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        if *self.cancellation.0.borrow() { Err(cancelled()) } else { Ok(()) }
+        self.cancellation.check()
+    }
+
+    /// Bytes that the scan cannot do without.
+    pub(crate) fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        let mut reservation = self.memory.reservation();
+        reservation.need(bytes).map(|()| reservation)
+    }
+
+    /// Bytes that would help, if the host has them to spare.
+    pub(crate) fn spare(&self, bytes: usize) -> Option<Reservation> {
+        let mut reservation = self.memory.reservation();
+        reservation.ask(bytes).then_some(reservation)
     }
 
     /// Runs `work` on this thread until it ends or the scan is cancelled. It must bound its own waits.
@@ -67,7 +82,16 @@ impl Context {
     /// As [`run`](Self::run), for work with no deadline of its own. Errors name `what`.
     pub(crate) fn wait<T>(&self, what: impl Display, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = self.host.settings().stall_timeout;
-        self.run(async { within(limit, work).await.map_err(|error| error.during(what)) })
+        let work = async { tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(stalled(limit))) };
+        self.run(async { work.await.map_err(|error| error.during(what)) })
+    }
+
+    /// As [`wait`](Self::wait), for work that can be done again.
+    pub(crate) fn retry<T, F>(&self, what: impl Display, attempt: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.run(async { Patience::of(&self.host).retry(attempt).await.map_err(|error| error.during(what)) })
     }
 }
 

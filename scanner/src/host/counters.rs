@@ -32,6 +32,9 @@ counters! {
     TailRecords = c"FlussUnionTailKeysRead",
     TailKeys = c"FlussUnionTailKeysRetained",
     TailsShared = c"FlussUnionTailCacheHitCount",
+    SpilledRuns = c"SpilledRuns",
+    SpilledBytes = c"SpilledBytes",
+    MemoryWaitNanos = c"MemoryWaitTimeNanos",
     DriversHashed = c"AdbcDriversHashed",
     DatabasesOpened = c"AdbcDatabasesOpened",
 }

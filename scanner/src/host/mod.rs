@@ -5,6 +5,7 @@ mod checksum;
 mod context;
 mod counters;
 mod log;
+mod patience;
 mod settings;
 
 use std::any::{Any, TypeId};
@@ -14,14 +15,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-pub(crate) use self::budget::{Budget, Reservation};
+pub(crate) use self::budget::{Account, Budget, Reservation};
 pub(crate) use self::checksum::Checksum;
 pub use self::context::Cancellation;
-pub(crate) use self::context::{Context, stalled, within};
+pub(crate) use self::context::Context;
 pub(crate) use self::counters::Counter;
 pub use self::counters::Counters;
 pub use self::log::LogLevel;
 pub(crate) use self::log::Logger;
+pub(crate) use self::patience::{Patience, stalled};
 pub use self::settings::Settings;
 use crate::error::{Result, error};
 
@@ -31,7 +33,7 @@ pub struct Host(Arc<Shared>);
 
 struct Shared {
     settings: Settings,
-    budget: Budget,
+    budget: Arc<Budget>,
     logger: Logger,
     handle: Handle,
     runtime: Option<Runtime>,
@@ -51,7 +53,7 @@ impl Host {
             .build()
             .map_err(|cause| error!(Unavailable, "cannot start the I/O threads: {cause}"))?;
         Ok(Self(Arc::new(Shared {
-            budget: Budget::new(settings.memory_limit),
+            budget: Arc::new(Budget::new(settings.memory_limit, settings.stall_timeout)),
             settings,
             logger: Logger::default(),
             handle: runtime.handle().clone(),
@@ -65,11 +67,18 @@ impl Host {
         self.0.logger.set(Some(Box::new(sink)));
     }
 
+    /// Tells `observer` of each change in the bytes that count against `memory_limit`, from any thread but
+    /// one call at a time. It refuses a growth by returning false, and must not call laketail. Its changes
+    /// add up to zero once the host and its scanners are dropped.
+    pub fn set_memory_observer(&self, observer: impl Fn(i64) -> bool + Send + 'static) -> Result<()> {
+        self.0.budget.observe(Some(Box::new(observer)))
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         &self.0.settings
     }
 
-    pub(crate) fn budget(&self) -> &Budget {
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
         &self.0.budget
     }
 
@@ -92,6 +101,7 @@ impl Host {
 impl Drop for Shared {
     fn drop(&mut self) {
         self.logger.set(None);
+        let _nothing_can_refuse = self.budget.observe(None);
         if let Some(runtime) = self.runtime.take() {
             // A thread stuck in the file system must not hold up the caller.
             runtime.shutdown_background();

@@ -19,6 +19,7 @@ const MAX_IO_THREADS: usize = 256;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub(crate) memory_limit: u64,
+    pub(crate) spill_dir: PathBuf,
     pub(crate) stall_timeout: Duration,
     pub(crate) io_threads: NonZeroUsize,
     pub(crate) driver_dirs: Vec<PathBuf>,
@@ -30,13 +31,26 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            memory_limit: ByteSize::gib(2).as_u64(),
+            memory_limit: ByteSize::gib(2).as_u64().min(machine_memory() / 8),
+            // Unlike /tmp, it is never in memory.
+            spill_dir: std::env::var_os("TMPDIR")
+                .filter(|folder| !folder.is_empty())
+                .map_or("/var/tmp".into(), PathBuf::from),
             stall_timeout: Duration::from_secs(60),
             io_threads: NonZeroUsize::new(2).expect("two is not zero"),
             driver_dirs: Vec::new(),
             driver_checksums: BTreeMap::new(),
         }
     }
+}
+
+/// The machine's memory, or its container's if that is less.
+fn machine_memory() -> u64 {
+    // SAFETY: `sysconf` only reads.
+    let physical =
+        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"].iter();
+    limits.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).fold(physical, u64::min)
 }
 
 impl Settings {
@@ -111,6 +125,8 @@ impl Settings {
                 let bytes = value.parse().ok().map(|size: ByteSize| size.as_u64());
                 self.memory_limit = bytes.filter(|&n| n > 0).ok_or_else(|| needs("a size such as 2GiB"))?;
             }
+            "spill_dir" if Path::new(value).is_absolute() => self.spill_dir = value.into(),
+            "spill_dir" => return Err(needs("an absolute path")),
             "stall_timeout" => {
                 self.stall_timeout = humantime::parse_duration(value)
                     .ok()
@@ -127,7 +143,7 @@ impl Settings {
             }
             _ => bail!(
                 InvalidInput,
-                "unknown setting `{name}`; the settings are memory_limit, stall_timeout, io_threads, \
+                "unknown setting `{name}`; the settings are memory_limit, spill_dir, stall_timeout, io_threads, \
                  driver_dirs and [driver_checksums]"
             ),
         }

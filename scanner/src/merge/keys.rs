@@ -54,7 +54,7 @@ impl KeyLayout {
         Ok(Self { columns: columns.to_vec(), encoding })
     }
 
-    pub(super) fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
+    pub(crate) fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
         self.encode(&self.columns.iter().map(|&column| rows.column(column).clone()).collect::<Vec<_>>())
     }
 
@@ -239,7 +239,7 @@ impl Keys {
         })
     }
 
-    pub(super) fn take(&self, rows: Vec<u32>) -> Result<Self> {
+    pub(crate) fn take(&self, rows: Vec<u32>) -> Result<Self> {
         Ok(self.same_form(&take(self.array(), &UInt32Array::from(rows), None)?))
     }
 

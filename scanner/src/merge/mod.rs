@@ -20,8 +20,11 @@ pub use self::runs::{Run, RunMerge};
 pub(crate) use self::runs::{hides_no_row, rank_newest_first};
 pub use self::tail::Replay;
 pub(crate) use self::tail::Tail;
-use crate::columns::Changes;
+use crate::columns::{ChangeStream, Changes};
 use crate::error::Result;
+
+/// A source of [`Marked`] batches.
+pub type MarkedStream = Box<dyn Iterator<Item = Result<Marked>> + Send>;
 
 /// A batch of one layer, and which of its rows still stand.
 pub struct Marked {
@@ -37,6 +40,16 @@ impl Marked {
         let keys = layout.keys(&changes.rows)?;
         let live = writes(&changes);
         Ok(Self { is_sorted: keys.is_strictly_ascending(), rows: changes.rows, keys, live })
+    }
+
+    /// Marks each batch of `changes`.
+    pub fn each(changes: ChangeStream, layout: &KeyLayout) -> MarkedStream {
+        let layout = layout.clone();
+        Box::new(changes.map(move |changes| Self::new(changes?, &layout)))
+    }
+
+    pub(crate) fn has_live_rows(&self) -> bool {
+        self.live.contains(&true)
     }
 
     /// Unmarks the rows for which `passes` gives no bit.

@@ -7,10 +7,9 @@
 use std::cmp::Reverse;
 use std::ops::{Range, RangeInclusive};
 
-use super::Marked;
 use super::intersect::{for_each_shared, partition_point};
-use super::keys::{AnyKey, Key, KeyLayout, Keys, with_key_type};
-use crate::columns::ChangeStream;
+use super::keys::{AnyKey, Key, Keys, with_key_type};
+use super::{Marked, MarkedStream};
 use crate::error::{Result, bail};
 
 /// Changes in strictly ascending key order.
@@ -20,12 +19,11 @@ pub struct Run {
     /// One key, which is not above any key of the run.
     pub lower_bound: Keys,
     /// Not touched until the merge reaches `lower_bound`.
-    pub changes: ChangeStream,
+    pub batches: MarkedStream,
 }
 
 /// Yields every batch of every run, marked with the rows that no newer run replaces.
 pub struct RunMerge {
-    layout: KeyLayout,
     /// Each with its rank, the lowest bound last.
     waiting: Vec<(AnyKey, usize, Run)>,
     /// Newest first.
@@ -43,11 +41,11 @@ struct Cursor {
 
 impl RunMerge {
     /// `runs` are ordered newest first.
-    pub fn new(layout: KeyLayout, runs: Vec<Run>) -> Self {
+    pub fn new(runs: Vec<Run>) -> Self {
         let ranked = runs.into_iter().enumerate();
         let mut waiting: Vec<_> = ranked.map(|(rank, run)| (run.lower_bound.at(0), rank, run)).collect();
         waiting.sort_by(|a, b| b.0.cmp(&a.0));
-        Self { layout, waiting, open: Vec::new() }
+        Self { waiting, open: Vec::new() }
     }
 
     fn advance(&mut self) -> Result<Option<Marked>> {
@@ -75,10 +73,8 @@ impl RunMerge {
 
     /// Makes the run's next batch current, if it has one. The order is checked, as all relies on it.
     fn load(&mut self, rank: usize, mut run: Run, may_start_at: impl Fn(&AnyKey) -> bool) -> Result<()> {
-        let has_rows =
-            |changes: &Result<crate::columns::Changes>| !matches!(changes, Ok(c) if c.rows.num_rows() == 0);
-        let Some(changes) = run.changes.find(has_rows) else { return Ok(()) };
-        let batch = Marked::new(changes?, &self.layout)?;
+        let has_rows = |batch: &Result<Marked>| !matches!(batch, Ok(batch) if batch.live.is_empty());
+        let Some(batch) = run.batches.find(has_rows).transpose()? else { return Ok(()) };
         if !batch.is_sorted || !may_start_at(&batch.keys.at(0)) {
             bail!(Corrupt, "{} is not in key order, so it cannot be merged", run.name);
         }

@@ -79,20 +79,20 @@ fn run(shape: usize, rows: &[Change], batch_rows: usize) -> Run {
     Run {
         name: "a run".into(),
         lower_bound: keys(shape, &[rows[0].0]),
-        changes: Box::new(batches.into_iter()),
+        batches: Marked::each(Box::new(batches.into_iter()), &layout(shape)),
     }
 }
 
 fn replay(shape: usize, log: &[Change], batch_rows: usize) -> Tail {
     let mut replay = Replay::new(layout(shape));
     log.chunks(batch_rows).for_each(|chunk| replay.push(changes(shape, chunk)).unwrap());
-    replay.finish().unwrap()
+    replay.finish(&Default::default()).unwrap()
 }
 
 /// The values that the lake's batches and the tail leave, sorted.
 fn read(lake: impl Iterator<Item = Marked>, tail: &Tail) -> Vec<i32> {
     let lake = lake.map(|mut batch| {
-        tail.suppress(&mut batch);
+        tail.suppress(&mut batch, &Default::default()).unwrap();
         batch.finish(&[0]).unwrap()
     });
     let batches = lake.chain(tail.rows().iter().cloned());
@@ -131,7 +131,7 @@ proptest! {
         log in log(),
     ) {
         let newest_first = runs.iter().rev().map(|(rows, batch_rows)| run(shape, rows, *batch_rows)).collect();
-        let lake = RunMerge::new(layout(shape), newest_first).map(Result::unwrap);
+        let lake = RunMerge::new(newest_first).map(Result::unwrap);
         let expected = model(runs.iter().flat_map(|(rows, _)| rows).chain(&log));
         prop_assert_eq!(read(lake, &replay(shape, &log, 16)), expected);
     }
@@ -160,7 +160,7 @@ fn a_run_out_of_order_is_refused() {
         run(1, &rows(&[1, 1]), 1),
         below_its_bound,
     ] {
-        let error = RunMerge::new(layout(1), vec![run]).find_map(Result::err).expect("an error");
+        let error = RunMerge::new(vec![run]).find_map(Result::err).expect("an error");
         assert!(error.to_string().contains("not in key order"));
     }
 }
@@ -173,13 +173,13 @@ fn runs_with_disjoint_keys_are_not_open_together() {
         let on_open =
             std::iter::once_with(move || most_open.fetch_max(opened.fetch_add(1, Relaxed) + 1, Relaxed));
         let on_close = std::iter::once_with(move || closed.fetch_sub(1, Relaxed));
-        run.changes =
-            Box::new(on_open.filter_map(|_| None).chain(run.changes).chain(on_close.filter_map(|_| None)));
+        run.batches =
+            Box::new(on_open.filter_map(|_| None).chain(run.batches).chain(on_close.filter_map(|_| None)));
         run
     };
     let mut runs = vec![counted(run(1, &[(0, Some(-1)), (119, Some(-1))], 9))];
     runs.extend((0..60).map(|n| counted(run(1, &[(2 * n, Some(1)), (2 * n + 1, Some(1))], 9))));
-    let values = read(RunMerge::new(layout(1), runs).map(Result::unwrap), &replay(1, &[], 1));
+    let values = read(RunMerge::new(runs).map(Result::unwrap), &replay(1, &[], 1));
     assert_eq!(values.iter().sum::<i32>(), 118 - 2);
     assert_eq!(most_open.load(Relaxed), 2);
 }

@@ -9,9 +9,8 @@ use arrow::compute::concat_batches;
 use super::SmallBatches;
 use crate::columns::RowStream;
 use crate::error::Result;
+use crate::host::{Context, Reservation};
 
-/// Joining stops here, far below what 32-bit offsets can address.
-const MAX_JOINED_BYTES: usize = 16 << 20;
 /// A batch this long costs its consumer less than a copy would.
 const LONG_ENOUGH_ROWS: usize = 1024;
 
@@ -20,11 +19,20 @@ pub(super) struct Pending {
     source: Fuse<RowStream>,
     small_batches: SmallBatches,
     held: VecDeque<RecordBatch>,
+    max_joined_bytes: usize,
+    /// For the parts, and for the copy that joining or converting makes.
+    memory: Reservation,
 }
 
 impl Pending {
-    pub(super) fn new(source: RowStream, small_batches: SmallBatches) -> Self {
-        Self { source: source.fuse(), small_batches, held: VecDeque::new() }
+    pub(super) fn new(context: &Context, source: RowStream, small_batches: SmallBatches) -> Self {
+        Self {
+            source: source.fuse(),
+            small_batches,
+            held: VecDeque::new(),
+            max_joined_bytes: context.host.budget().batch_bytes(),
+            memory: context.memory.reservation(),
+        }
     }
 
     /// The next rows, at least one. They may be more than `wanted_rows`.
@@ -34,16 +42,18 @@ impl Pending {
         while let Some(part) = self.next_part()? {
             let is_small = self.small_batches == SmallBatches::Join && part.num_rows() < long_enough;
             rows += part.num_rows();
-            bytes += if is_small { part.get_array_memory_size() } else { MAX_JOINED_BYTES };
-            if !parts.is_empty() && (rows > wanted_rows || bytes >= MAX_JOINED_BYTES) {
+            bytes += if is_small { part.get_array_memory_size() } else { self.max_joined_bytes };
+            if !parts.is_empty() && (rows > wanted_rows || bytes >= self.max_joined_bytes) {
                 self.put_back(part);
                 break;
             }
             parts.push(part);
-            if rows >= wanted_rows || bytes >= MAX_JOINED_BYTES {
+            if rows >= wanted_rows || bytes >= self.max_joined_bytes {
                 break;
             }
         }
+        self.memory
+            .need(parts.iter().map(RecordBatch::get_array_memory_size).sum::<usize>() * parts.len().min(2))?;
         Ok(match &parts[..] {
             [first, _, ..] => Some(concat_batches(first.schema_ref(), &parts)?),
             _ => parts.pop(),

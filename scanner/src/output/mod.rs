@@ -14,6 +14,7 @@ use self::join::Pending;
 pub(crate) use self::shape::{Shape, safe_schema};
 use crate::columns::RowStream;
 use crate::error::{ErrorKind, Result};
+use crate::host::Context;
 
 /// Batches of one schema that are never empty and never over the size asked for.
 pub(crate) struct Output {
@@ -32,12 +33,17 @@ pub(crate) enum SmallBatches {
 
 impl Output {
     pub(crate) fn new(
+        context: &Context,
         rows: RowStream,
         small_batches: SmallBatches,
         shape: Shape,
         limit: Option<u64>,
     ) -> Self {
-        Self { pending: Pending::new(rows, small_batches), shape, rows_left: limit.unwrap_or(u64::MAX) }
+        Self {
+            pending: Pending::new(context, rows, small_batches),
+            shape,
+            rows_left: limit.unwrap_or(u64::MAX),
+        }
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {

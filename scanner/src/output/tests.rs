@@ -15,7 +15,13 @@ fn output(
     small_batches: SmallBatches,
     limit: Option<u64>,
 ) -> Output {
-    Output::new(Box::new(parts.into_iter().map(Ok)), small_batches, Shape::safe(schema, false), limit)
+    Output::new(
+        &Context::new(&crate::Host::new(Default::default()).unwrap()),
+        Box::new(parts.into_iter().map(Ok)),
+        small_batches,
+        Shape::safe(schema, false),
+        limit,
+    )
 }
 
 proptest! {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::load::Planned;
 use super::options::{Mode, Options};
-use crate::range::Wanted;
+use crate::range::{Span, Wanted};
 use crate::sql::View;
 
 /// Why a table that has a lake is read without it.
@@ -16,6 +16,8 @@ pub(super) struct Degraded {
 
 pub(super) struct Decision {
     pub(super) ranges: Vec<Planned>,
+    /// For a union, each live bucket's log as it was at planning.
+    pub(super) logs: Vec<Span>,
     pub(super) lake_snapshot: Option<i64>,
     pub(super) is_union: bool,
     pub(super) degraded: Option<Degraded>,
@@ -32,7 +34,7 @@ pub(super) struct Explanation<'a> {
 
 impl fmt::Display for Explanation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Decision { ranges, lake_snapshot, is_union, degraded, note } = self.decision;
+        let Decision { ranges, lake_snapshot, is_union, degraded, note, .. } = self.decision;
         let count = |names: &[&str]| ranges.iter().filter(|(range, _)| names.contains(&range.name())).count();
         let read_mode = match self.view {
             View::Table => "default",

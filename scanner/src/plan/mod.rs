@@ -1,5 +1,6 @@
 //! `SELECT` to ranges. Everything in a range is pinned, so later writes do not change its rows.
 
+mod both_ways;
 mod buckets;
 mod explain;
 mod lake;
@@ -12,6 +13,7 @@ mod ranges;
 
 use arrow::datatypes::SchemaRef;
 
+pub(crate) use self::both_ways::both_ways;
 use self::explain::Explanation;
 pub(crate) use self::load::{Home, Load};
 pub(crate) use self::options::Options;

@@ -34,8 +34,6 @@ const DEFAULT_MAX_PARTITIONS: usize = 1024;
 const DEFAULT_LOG_RANGE_ROWS: u64 = 4_000_000;
 const DEFAULT_SNAPSHOT_LEASE: Duration = Duration::from_secs(3600);
 const MAX_SNAPSHOT_LEASE: Duration = Duration::from_secs(24 * 3600);
-const DEFAULT_MAX_TAIL_ROWS: u64 = 2_000_000;
-const DEFAULT_MAX_TOTAL_TAIL_ROWS: u64 = 20_000_000;
 
 /// Whether the lake is read together with the log.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,8 +51,8 @@ pub(crate) struct Options {
     pub(super) log_range_rows: u64,
     /// `None` takes no lease.
     pub(super) snapshot_lease: Option<Duration>,
-    pub(super) max_tail_rows: u64,
-    pub(super) max_total_tail_rows: u64,
+    pub(super) max_tail_rows: Option<u64>,
+    pub(super) max_total_tail_rows: Option<u64>,
     pub(super) lake: StorageOptions,
     /// The caller applies the condition and the `LIMIT` again, as Doris does.
     pub(crate) allows_superset: bool,
@@ -86,14 +84,11 @@ impl Options {
         };
 
         let map = Lookup::new(properties);
-        let max_tail_rows = map.number(MAX_TAIL_ROWS, 1)?.unwrap_or(DEFAULT_MAX_TAIL_ROWS);
-        let max_total_tail_rows = map.number(MAX_TOTAL_TAIL_ROWS, 1)?;
         Ok(Self {
             cluster: Cluster::parse(servers, map)?,
             mode: mode(map, SESSION_MODE)?.or(mode(map, MODE)?).unwrap_or(Mode::Auto),
-            max_tail_rows,
-            max_total_tail_rows: max_total_tail_rows
-                .unwrap_or(DEFAULT_MAX_TOTAL_TAIL_ROWS.max(max_tail_rows)),
+            max_tail_rows: map.number(MAX_TAIL_ROWS, 1)?,
+            max_total_tail_rows: map.number(MAX_TOTAL_TAIL_ROWS, 1)?,
             is_session_mode: map.text(SESSION_MODE).is_some(),
             log_range_rows: map.number(LOG_RANGE_ROWS, 1)?.unwrap_or(DEFAULT_LOG_RANGE_ROWS),
             snapshot_lease: Some(lease(map)?).filter(|lease| !lease.is_zero()),

@@ -34,8 +34,7 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     pub(super) fn decide(&self, view: View) -> Result<Decision> {
         let Self { context, options, table, .. } = *self;
-        let has_lake =
-            table.property("table.datalake.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let has_lake = table.has_lake();
         match view {
             View::Lake | View::Log if !has_lake => {
                 bail!(InvalidInput, "the table has no lake, so it has no `$lake` or `$log`")
@@ -62,6 +61,7 @@ impl Planner<'_> {
         let lake_snapshot = snapshot.as_ref().map(|snapshot| snapshot.id);
         let decided = |ranges, note| Decision {
             ranges,
+            logs: Vec::new(),
             lake_snapshot,
             is_union: false,
             degraded: None,
@@ -109,7 +109,14 @@ impl Planner<'_> {
         } else {
             self.keyed_table(lake, &rests, &partitions)?
         };
-        Ok(Decision { ranges, lake_snapshot, is_union: degraded.is_none(), degraded, note: None })
+        Ok(Decision {
+            ranges,
+            logs: retained,
+            lake_snapshot,
+            is_union: degraded.is_none(),
+            degraded,
+            note: None,
+        })
     }
 
     fn fluss_alone(&self, partitions: &[Partition]) -> Result<Vec<Planned>> {
@@ -177,11 +184,8 @@ impl Planner<'_> {
             return Ok((lake_only.chain(self.full_buckets(partitions, None)?).collect(), Some(degraded)));
         }
 
-        let tail = |span| TailRef {
-            table: self.pinned.clone(),
-            span,
-            max_records: Some(self.options.max_tail_rows),
-        };
+        let tail =
+            |span| TailRef { table: self.pinned.clone(), span, max_records: self.options.max_tail_rows };
         let tail_of: HashMap<Bucket, Span> = tails.iter().map(|rest| (rest.span.bucket, rest.span)).collect();
         let range = |LakeSplit { range: split, bucket, load }| match bucket {
             Some(bucket) if !lake.ends.contains_key(&bucket) => Err(error!(
@@ -204,7 +208,8 @@ impl Planner<'_> {
     }
 
     fn check_union(&self, lake: &Lake, tails: &[&Untiered]) -> Result<(), Degraded> {
-        let Options { max_tail_rows, max_total_tail_rows, .. } = *self.options;
+        let caps = [self.options.max_tail_rows, self.options.max_total_tail_rows];
+        let [max_tail_rows, max_total_tail_rows] = caps.map(|cap| cap.unwrap_or(u64::MAX));
         if let Some((label, reason)) = &lake.disagreement {
             return Err(Degraded {
                 label,

@@ -1,11 +1,12 @@
 //! `PK_FULL`: a KV snapshot with the log after it on top.
 
 use super::Reader;
-use super::tail::PendingTail;
+use super::selection::Selection;
+use super::tail::{Below, PendingTail, sorted_on_disk};
 use crate::columns::{ChangeStream, deferred};
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::merge::{KeyLayout, Marked};
+use crate::merge::{Marked, MarkedStream, Run};
 use crate::range::{EARLIEST, TailRef, Wanted};
 use crate::source::fluss::SnapshotReader;
 
@@ -18,7 +19,7 @@ pub(super) fn open(
     let mut tail = PendingTail::new(context, range, wanted)?;
     let (schema, read) = (tail.selection.output_schema()?, tail.selection.read.clone());
     let snapshot = snapshot_id
-        .map(|id| SnapshotReader::open(context, &tail.table, range.span.bucket, id, read.clone()))
+        .map(|id| SnapshotReader::open(context, &tail.table, range.span.bucket, id, read))
         .transpose()?;
 
     // Whatever the range says, the log must join on to what lies below it, or rows would be missing.
@@ -34,13 +35,33 @@ pub(super) fn open(
         _ => {}
     }
 
-    let layout = KeyLayout::new(&read, &tail.selection.key)?;
-    let below: ChangeStream = Box::new(snapshot.into_iter().flatten());
-    let rows = deferred(move || {
-        let held = tail.replay()?;
-        let on_top = tail.rows(held.clone());
-        let below = below.map(move |changes| Marked::new(changes?, &layout));
-        Ok(tail.suppress(held, below, tail.selection.clone()).chain(on_top))
-    });
-    Ok(Reader { schema, rows })
+    let mut below = Snapshot { context: context.clone(), selection: tail.selection.clone(), rows: snapshot };
+    Ok(Reader { schema, rows: deferred(move || tail.read(Some(&mut below), true)) })
+}
+
+struct Snapshot {
+    context: Context,
+    selection: Selection,
+    rows: Option<SnapshotReader>,
+}
+
+impl Snapshot {
+    fn take_rows(&mut self) -> ChangeStream {
+        Box::new(self.rows.take().into_iter().flatten())
+    }
+}
+
+impl Below for Snapshot {
+    fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    fn marked(&mut self) -> Result<MarkedStream> {
+        Ok(Marked::each(self.take_rows(), &self.selection.key_layout()?))
+    }
+
+    fn runs(&mut self) -> Result<Vec<Run>> {
+        let rows = self.take_rows();
+        sorted_on_disk(&self.context, &self.selection, rows)
+    }
 }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use arrow::datatypes::Field;
 
 use super::Reader;
+use super::overflow::Overflow;
 use super::selection::Selection;
-use super::tail::PendingTail;
+use super::tail::{Below, PendingTail, sorted_on_disk};
 use crate::columns::{ChangeStream, Changes, RowStream, deferred};
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::merge::{KeyLayout, Marked, Run, RunMerge, hides_no_row, rank_newest_first, without_retractions};
+use crate::merge::{
+    Marked, MarkedStream, Run, RunMerge, hides_no_row, rank_newest_first, without_retractions,
+};
 use crate::range::{LakeRef, TailRef, Wanted};
 use crate::source::lake::{DataFile, DataSplit, LakeTable, Part};
-
-type MarkedStream = Box<dyn Iterator<Item = Result<Marked>> + Send>;
 
 struct LakeScan {
     context: Context,
@@ -35,14 +36,13 @@ pub(super) fn open(
         suppress.is_some() || (split_to_merge(&table, &part).is_some() && table.has_sorted_runs());
     let selection = Selection::new(&table.schema, wanted, if needs_keys { &table.key } else { &[] })?;
     let (schema, output) = (selection.output_schema()?, selection.clone());
-    let scan = LakeScan { context: context.clone(), table, part, selection };
+    let mut scan = LakeScan { context: context.clone(), table, part, selection };
 
     let rows: RowStream = match suppress {
         Some((tail, key)) => {
             let tail = PendingTail::new(context, tail, wanted)?;
             scan.check_tail(&tail, key)?;
-            let batches = scan.marked()?;
-            deferred(move || Ok(tail.suppress(tail.replay()?, batches, output)))
+            deferred(move || tail.read(Some(&mut scan), false))
         }
         None if needs_keys => Box::new(scan.marked()?.map(move |batch| output.of_marked(batch?))),
         None => Box::new(scan.without_own_merge()?.map(move |changes| output.of_changes(changes?))),
@@ -55,6 +55,25 @@ fn split_to_merge<'a>(table: &LakeTable, part: &'a Part) -> Option<&'a DataSplit
     match part {
         Part::Split(split) if !table.key.is_empty() && !split.raw_convertible() => Some(split),
         _ => None,
+    }
+}
+
+impl Below for LakeScan {
+    fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    fn marked(&mut self) -> Result<MarkedStream> {
+        Ok(match self.sorted_runs(split_to_merge(&self.table, &self.part))? {
+            Some(runs) => Box::new(RunMerge::new(runs)),
+            None => Marked::each(self.without_own_merge()?, &self.selection.key_layout()?),
+        })
+    }
+
+    fn runs(&mut self) -> Result<Vec<Run>> {
+        let split = if let Part::Split(split) = &self.part { Some(split) } else { None };
+        let sorted = self.sorted_runs(split)?;
+        sorted.map_or_else(|| sorted_on_disk(&self.context, &self.selection, self.without_own_merge()?), Ok)
     }
 }
 
@@ -85,20 +104,11 @@ impl LakeScan {
         })
     }
 
-    fn marked(&self) -> Result<MarkedStream> {
-        let layout = KeyLayout::new(&self.selection.read, &self.selection.key)?;
-        if let Some(runs) = self.sorted_runs(&layout)? {
-            return Ok(Box::new(RunMerge::new(layout, runs)));
-        }
-        Ok(Box::new(self.without_own_merge()?.map(move |changes| Marked::new(changes?, &layout))))
-    }
-
-    /// The files newest first, if they need a merge and ours can do it.
-    fn sorted_runs(&self, layout: &KeyLayout) -> Result<Option<Vec<Run>>> {
-        let Some(split) = split_to_merge(&self.table, &self.part).filter(|_| self.table.has_sorted_runs())
-        else {
-            return Ok(None);
-        };
+    /// The files newest first, if ours is the merge for them.
+    fn sorted_runs(&self, split: Option<&DataSplit>) -> Result<Option<Vec<Run>>> {
+        let Some(split) = split.filter(|_| self.table.has_sorted_runs()) else { return Ok(None) };
+        let (layout, overflow) =
+            (self.selection.key_layout()?, Overflow::new(&self.context, &self.selection));
         let files = split.data_files();
         let min_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.min_key[..]))?)?;
         let max_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.max_key[..]))?)?;
@@ -107,11 +117,8 @@ impl LakeScan {
         let run = |files: &[usize]| {
             let file = DataFile::of_split(split, files[0]);
             let hides_rows = self.selection.filter.is_some() && !hides_no_row(files, &min_keys, &max_keys);
-            Run {
-                name: file.name(),
-                lower_bound: min_keys.row(files[0]),
-                changes: self.read(file, hides_rows),
-            }
+            let (name, changes) = (file.name(), overflow.relieve(self.read(file, hides_rows)));
+            Run { name, lower_bound: min_keys.row(files[0]), batches: Marked::each(changes, &layout) }
         };
         let order = rank_newest_first(&sequences, &min_keys, &max_keys);
         Ok(order.map(|order| (0..order.len()).map(|rank| run(&order[rank..])).collect()))

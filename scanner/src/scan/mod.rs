@@ -4,6 +4,7 @@ mod adbc;
 mod full;
 mod lake;
 mod log;
+mod overflow;
 mod selection;
 mod shared_tails;
 mod tail;
@@ -92,7 +93,7 @@ impl Scanner {
             Some(wanted) => Shape::requested(&reader.schema, wanted)?,
             None => Shape::safe(&reader.schema, range.wanted.times_as_text),
         };
-        Ok(Output::new(reader.rows, small_batches, shape, range.limit))
+        Ok(Output::new(&self.context, reader.rows, small_batches, shape, range.limit))
     }
 
     /// The open range's next batch, which is never empty, or `None` at its end. After an error,

@@ -8,7 +8,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use crate::columns::{Changes, positions};
 use crate::error::Result;
 use crate::filter::Filter;
-use crate::merge::{Marked, without_retractions};
+use crate::merge::{KeyLayout, Marked, without_retractions};
 use crate::range::Wanted;
 use crate::sql::parse_condition;
 
@@ -39,6 +39,10 @@ impl Selection {
         read.dedup();
         let within = |columns: Vec<usize>| columns.iter().map(|c| read.partition_point(|r| r < c)).collect();
         Ok(Self { output: within(output), key: within(key), read: Arc::new(table.project(&read)?), filter })
+    }
+
+    pub(super) fn key_layout(&self) -> Result<KeyLayout> {
+        KeyLayout::new(&self.read, &self.key)
     }
 
     pub(super) fn output_schema(&self) -> Result<SchemaRef> {

@@ -9,9 +9,9 @@ use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::host::{Context, Counter, Reservation};
-use crate::merge::Tail;
+use crate::host::{Context, Counter};
 use crate::range::{Cluster, Span};
+use crate::spill::Sorted;
 
 /// Long enough for the next range of a query to start, and no longer.
 const KEEP_UNUSED: Duration = Duration::from_secs(10);
@@ -28,8 +28,8 @@ pub(super) struct TailId {
 }
 
 pub(super) struct HeldTail {
-    pub(super) tail: Tail,
-    pub(super) _reservation: Reservation,
+    pub(super) sorted: Sorted,
+    pub(super) records: usize,
 }
 
 /// Locked by the range that replays. If that one fails, the next in line finds it empty.
@@ -47,6 +47,11 @@ pub(super) struct SharedTails {
 }
 
 impl Entry {
+    fn is_spilled(&self) -> bool {
+        let is_spilled = |held: &Arc<HeldTail>| matches!(held.sorted, Sorted::Spilled(_));
+        self.slot.try_lock().is_ok_and(|held| held.as_ref().is_some_and(is_spilled))
+    }
+
     fn is_in_use(&self) -> bool {
         let is_read = |held: &Arc<HeldTail>| Arc::strong_count(held) > 1;
         Arc::strong_count(&self.slot) > 1
@@ -63,6 +68,11 @@ impl SharedTails {
     ) -> Result<Arc<HeldTail>> {
         if !self.has_sweeper.swap(true, Relaxed) {
             context.host.runtime().spawn(sweep(Arc::downgrade(self)));
+            let tails = Arc::downgrade(self);
+            context
+                .host
+                .budget()
+                .evict_with(move || tails.upgrade().is_some_and(|tails| tails.drop_one_unused()));
         }
         let slot = {
             let (mut entries, now) = (self.entries.lock(), Instant::now());
@@ -79,10 +89,10 @@ impl SharedTails {
         Ok(slot.insert(Arc::new(replay()?)).clone())
     }
 
-    /// Drops the tail that has been unused for longest. False if all are in use.
-    pub(super) fn drop_one_unused(&self) -> bool {
+    /// Drops the tail in memory that has been unused for longest. False if there is none.
+    fn drop_one_unused(&self) -> bool {
         let mut entries = self.entries.lock();
-        let unused = entries.iter().filter(|(_, entry)| !entry.is_in_use());
+        let unused = entries.iter().filter(|(_, entry)| !entry.is_in_use() && !entry.is_spilled());
         let oldest = unused.min_by_key(|(_, entry)| entry.last_used).map(|(id, _)| id.clone());
         oldest.and_then(|id| entries.remove(&id)).is_some()
     }
@@ -111,8 +121,8 @@ mod tests {
 
     use super::*;
     use crate::error::error;
-    use crate::merge::{KeyLayout, Replay};
     use crate::range::Bucket;
+    use crate::spill::Sorter;
     use crate::{Host, Settings};
 
     #[test]
@@ -130,8 +140,7 @@ mod tests {
         let failing = || tails.get_or_replay(&context, id.clone(), || Err(error!(Cancelled, "cancelled")));
         assert!(failing().is_err());
 
-        let tail = Replay::new(KeyLayout::new(&columns, &[0]).unwrap()).finish().unwrap();
-        let replay = || Ok(HeldTail { tail, _reservation: context.host.budget().reservation() });
+        let replay = || Ok(HeldTail { sorted: Sorter::new(&context, &columns, &[0])?.finish()?, records: 0 });
         let held = tails.get_or_replay(&context, id.clone(), replay).unwrap();
         tails.drop_expired(Instant::now() + 2 * KEEP_UNUSED);
         assert!(!tails.drop_one_unused());

@@ -5,12 +5,38 @@ use std::sync::Arc;
 use super::Reader;
 use super::selection::Selection;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
-use crate::columns::{RowStream, deferred};
+use crate::columns::{ChangeStream, Changes, RowStream, deferred, holding};
 use crate::error::{Result, bail};
 use crate::host::{Context, Counter};
-use crate::merge::{KeyLayout, Marked, Replay};
+use crate::merge::{Marked, MarkedStream, Run, RunMerge, without_retractions};
 use crate::range::{Bucket, TailRef, Wanted};
 use crate::source::fluss::{LogReader, Table};
+use crate::spill::{Sorted, Sorter, layers};
+
+/// What lies under a tail. Each method gives its rows in another form, and only one is called.
+pub(super) trait Below {
+    fn selection(&self) -> &Selection;
+
+    /// In any order.
+    fn marked(&mut self) -> Result<MarkedStream>;
+
+    /// Newest first, for a tail that is on disk and so cannot be searched.
+    fn runs(&mut self) -> Result<Vec<Run>>;
+}
+
+/// Sorts rows that hold no key twice, on disk.
+pub(super) fn sorted_on_disk(
+    context: &Context,
+    selection: &Selection,
+    rows: ChangeStream,
+) -> Result<Vec<Run>> {
+    let mut sorter = Sorter::new(context, &selection.read, &selection.key)?;
+    let all = Vec::from_iter(0..selection.read.fields().len());
+    for changes in rows {
+        sorter.push(Changes { rows: without_retractions(changes?, &all)?, retractions: None })?;
+    }
+    layers(context, &sorter.into_runs()?, true)
+}
 
 /// A tail whose table and columns have been checked, and which has not been read yet.
 pub(super) struct PendingTail {
@@ -23,7 +49,7 @@ pub(super) struct PendingTail {
 pub(super) fn open(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Reader> {
     let pending = PendingTail::new(context, range, wanted)?;
     let schema = pending.selection.output_schema()?;
-    let rows = deferred(move || Ok(pending.rows(pending.replay()?)));
+    let rows = deferred(move || pending.read(None, true));
     Ok(Reader { schema, rows })
 }
 
@@ -45,31 +71,35 @@ impl PendingTail {
         self.range.span.start = offset;
     }
 
-    /// The requested columns of the rows that the tail leaves alive.
-    pub(super) fn rows(&self, held: Arc<HeldTail>) -> RowStream {
-        let selection = self.selection.clone();
-        Box::new(
-            (0..held.tail.rows().len()).map(move |batch| selection.of_rows(held.tail.rows()[batch].clone())),
-        )
-    }
-
-    /// The `selection` of the rows of `below` whose keys the tail does not touch.
-    pub(super) fn suppress(
-        &self,
-        held: Arc<HeldTail>,
-        below: impl Iterator<Item = Result<Marked>> + Send + 'static,
-        selection: Selection,
-    ) -> RowStream {
-        let counters = self.context.counters.clone();
-        Box::new(below.map(move |batch| {
-            let mut batch = batch?;
-            counters.add(Counter::SuppressedRows, held.tail.suppress(&mut batch));
-            selection.of_marked(batch)
-        }))
+    /// The rows of `below` whose keys the tail does not touch, and with `gives_rows` the tail's own.
+    pub(super) fn read(&self, below: Option<&mut dyn Below>, gives_rows: bool) -> Result<RowStream> {
+        let (held, context) = (self.replay()?, self.context.clone());
+        let selection = below.as_ref().map_or(&self.selection, |below| below.selection()).clone();
+        let tail = match &held.sorted {
+            Sorted::InMemory { tail, .. } => tail,
+            Sorted::Spilled(runs) => {
+                let mut runs = layers(&context, runs, gives_rows)?;
+                runs.extend(below.map(Below::runs).transpose()?.into_iter().flatten());
+                let merged =
+                    RunMerge::new(runs).filter(|batch| batch.as_ref().map_or(true, Marked::has_live_rows));
+                return Ok(Box::new(holding(merged.map(move |batch| selection.of_marked(batch?)), held)));
+            }
+        };
+        let mut own_rows = if gives_rows { tail.rows().to_vec() } else { Vec::new() }.into_iter();
+        let mut below = below.map(Below::marked).transpose()?.into_iter().flatten();
+        Ok(Box::new(std::iter::from_fn(move || match (below.next(), &held.sorted) {
+            (Some(batch), Sorted::InMemory { tail, .. }) => Some(batch.and_then(|mut batch| {
+                context
+                    .counters
+                    .add(Counter::SuppressedRows, tail.suppress(&mut batch, &context.cancellation)?);
+                selection.of_marked(batch)
+            })),
+            _ => own_rows.next().map(|rows| context.check_cancelled().and_then(|()| selection.of_rows(rows))),
+        })))
     }
 
     /// The host's replay of this tail, made now if there is none.
-    pub(super) fn replay(&self) -> Result<Arc<HeldTail>> {
+    fn replay(&self) -> Result<Arc<HeldTail>> {
         let id = TailId {
             cluster: self.range.table.cluster.clone(),
             table_id: self.table.id,
@@ -78,38 +108,27 @@ impl PendingTail {
             columns: self.selection.read.clone(),
         };
         let tails = self.context.host.shared::<SharedTails>();
-        let held = tails.get_or_replay(&self.context, id, || self.read(&tails))?;
+        let held = tails.get_or_replay(&self.context, id, || self.fetch())?;
         // The range that made the replay may have had a higher cap.
-        self.check_cap(held.tail.records())?;
+        self.check_cap(held.records)?;
         Ok(held)
     }
 
-    fn read(&self, tails: &SharedTails) -> Result<HeldTail> {
+    fn fetch(&self) -> Result<HeldTail> {
         let Self { context, range, table, selection } = self;
-        let mut reservation = context.host.budget().reservation();
-        let mut reserve = |bytes: usize| {
-            while !reservation.resize(bytes) {
-                if !tails.drop_one_unused() {
-                    bail!(
-                        LimitExceeded,
-                        "the tail does not fit in memory_limit ({}); wait for tiering or raise the limit",
-                        bytesize::ByteSize(context.host.budget().limit())
-                    );
-                }
-            }
-            Result::<()>::Ok(())
-        };
-        let mut replay = Replay::new(KeyLayout::new(&selection.read, &selection.key)?);
+        let (mut sorter, mut records) = (Sorter::new(context, &selection.read, &selection.key)?, 0);
         for changes in LogReader::open(context, table.clone(), range.span, selection.read.clone())? {
-            replay.push(changes?)?;
-            self.check_cap(replay.records())?;
-            reserve(replay.bytes())?;
+            let changes = changes?;
+            records += changes.rows.num_rows();
+            self.check_cap(records)?;
+            sorter.push(changes)?;
         }
-        let tail = replay.finish()?;
-        reserve(tail.bytes())?;
-        context.counters.add(Counter::TailRecords, tail.records());
-        context.counters.add(Counter::TailKeys, tail.key_count());
-        Ok(HeldTail { tail, _reservation: reservation })
+        let sorted = sorter.finish()?;
+        context.counters.add(Counter::TailRecords, records);
+        if let Sorted::InMemory { tail, .. } = &sorted {
+            context.counters.add(Counter::TailKeys, tail.key_count());
+        }
+        Ok(HeldTail { sorted, records })
     }
 
     fn check_cap(&self, records: usize) -> Result<()> {

@@ -38,6 +38,11 @@ pub(crate) enum Projection {
 }
 
 impl Select {
+    /// `SELECT * FROM table`.
+    pub(crate) fn all(table: TableName, view: View) -> Self {
+        Self { projection: Projection::All, table, view, condition: Vec::new(), limit: None }
+    }
+
     pub(crate) fn parse(sql: &str) -> Result<Self> {
         let tokens = &mut Tokens::new(sql)?;
         tokens.expect_keyword(Keyword::SELECT)?;

@@ -62,6 +62,7 @@ public final class Client {
                 .action("add_column", this::addColumn)
                 .action("grant", this::grant)
                 .action("write", this::write)
+                .action("bulk", request -> Bulk.change(connection.getTable(path(request)), request))
                 .action("tier", request -> tiering.tier(connection, path(request), request.get("readable").asBoolean()))
                 .query("lake_splits", request -> Lakes.splits(tiering.folder(path(request))))
                 .action("evolve_lake", request -> Lakes.renameAndWiden(

@@ -27,6 +27,8 @@ public final class Servers {
         Servers servers = new Servers();
         new Commands()
                 .query("start", servers::start)
+                .query("settings", request -> servers.settings)
+                .action("join", servers::join)
                 .action("start_tablet", request -> servers.startTablet(request.get("id").asInt()))
                 .action("stop_tablet", request -> servers.tablets.remove(request.get("id").asInt()).close())
                 .action("snapshot", request -> servers.snapshot(request.get("database").asText(), request.get("table").asText()))
@@ -50,6 +52,14 @@ public final class Servers {
             addresses.put(endpoint.getListenerName(), endpoint.getHost() + ":" + endpoint.getPort());
         }
         return addresses;
+    }
+
+    /** Starts a tablet server of a cluster that runs in another JVM. */
+    private void join(JsonNode request) throws Exception {
+        home = Path.of(request.get("home").asText());
+        settings.putAll(Commands.stringMap(request.get("settings")));
+        metadata = ZooKeeperUtils.startZookeeperClient(Configuration.fromMap(settings), Throwable::printStackTrace);
+        startTablet(request.get("id").asInt());
     }
 
     /** Takes a KV snapshot of each bucket of a table that has changed, and waits until all are stored. */

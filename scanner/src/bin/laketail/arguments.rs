@@ -38,6 +38,14 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Check that a table's lake plus tail has the rows of its KV snapshot plus log
+    Verify {
+        /// fluss://host:port, or several host:port joined by commas
+        uri: String,
+        /// A table with a primary key and a lake
+        #[arg(value_name = "DB.TABLE")]
+        table: String,
+    },
     /// Work with ADBC drivers
     #[command(subcommand)]
     Driver(DriverCommand),

@@ -6,6 +6,7 @@ mod drivers;
 mod formats;
 mod range_file;
 mod run;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -25,7 +26,7 @@ fn main() -> ExitCode {
         Err(_) if destination::was_closed_by_reader() => ExitCode::SUCCESS,
         Err(failure) => {
             eprintln!("laketail: {failure}");
-            ExitCode::FAILURE
+            if failure.is::<verify::Disagreement>() { ExitCode::from(3) } else { ExitCode::FAILURE }
         }
     }
 }
@@ -47,6 +48,7 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
         Command::Explain(Statement { uri, sql }) => {
             Ok(write!(destination::Stream::stdout()?, "{}", laketail::explain(&host, &uri, &sql, &options)?)?)
         }
+        Command::Verify { uri, table } => verify::report(&laketail::verify(&host, &uri, &table, &options)?),
         Command::Query { statement, output } => Job::of_plan(plan(&statement)?).run(&host, &options, &output),
         Command::Driver(DriverCommand::Check { path }) => drivers::check(&host, path, options),
         Command::Driver(DriverCommand::Manifest { library }) => drivers::print_manifest(home, library),

@@ -8,7 +8,7 @@ use super::fault::{Fault, code};
 use super::fetch::Fetch;
 use super::proto::{GetLakeSnapshotRequest, ListOffsetsRequest, ListPartitionInfosRequest, NOT_A_FOLLOWER};
 use super::routes::Route;
-use super::table::Table;
+use super::table::{Table, check_bucket_count};
 use crate::error::Result;
 use crate::range::Bucket;
 
@@ -52,6 +52,7 @@ impl Table {
             include_system_partitions: Some(true),
         };
         let mut infos = self.client.ask(&request).await?.partitions_info;
+        infos.iter().filter_map(|info| info.bucket_count).try_for_each(check_bucket_count)?;
         infos.sort_by_key(|info| info.partition_id);
         let partitions = infos.into_iter().map(|info| {
             let mut pairs = info.partition_spec.partition_key_values;

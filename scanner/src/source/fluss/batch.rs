@@ -6,6 +6,8 @@ use crate::error::{Result, bail, error};
 
 /// The base offset and the length come before what the length counts.
 const LENGTH_PREFIX: usize = 12;
+const MAX_BATCH_BYTES: usize = 256 << 20;
+const MAX_BATCH_RECORDS: usize = 1 << 24;
 const APPEND_ONLY: u8 = 1;
 
 /// One batch of a log, not yet decoded.
@@ -26,9 +28,10 @@ impl LogBatch {
     /// Takes the first batch off `records`. A fetch may end in part of one, which gives `None`.
     pub(super) fn take(records: &mut Bytes) -> Result<Option<Self>> {
         let Some(mut length) = records.get(8..LENGTH_PREFIX) else { return Ok(None) };
-        let Ok(length) = usize::try_from(length.get_i32_le()) else {
-            bail!(Corrupt, "a log batch has a negative length");
-        };
+        let length = length.get_u32_le() as usize;
+        if length > MAX_BATCH_BYTES {
+            bail!(Corrupt, "a log batch claims {length} bytes; the limit is 256 MiB");
+        }
         if records.len() < LENGTH_PREFIX + length {
             return Ok(None);
         }
@@ -55,7 +58,8 @@ impl LogBatch {
         let attributes = bytes.try_get_u8().ok()?;
         let last_offset_delta = count(&mut bytes)?;
         let _writer_and_sequence = take(&mut bytes, 12)?;
-        let record_count = count(&mut bytes).filter(|&records| records <= last_offset_delta + 1)?;
+        let record_count =
+            count(&mut bytes).filter(|&records| records <= MAX_BATCH_RECORDS.min(last_offset_delta + 1))?;
         if version >= 1 {
             let statistics = count(&mut bytes)?;
             take(&mut bytes, statistics)?;

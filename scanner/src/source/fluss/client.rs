@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
+use futures::TryFutureExt;
 use parking_lot::Mutex;
-use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
 use super::fault::Fault;
@@ -14,18 +13,15 @@ use super::proto::{Request, ServerNode};
 use super::routes::Routes;
 use super::tokens::Tokens;
 use crate::error::{Error, Result, error};
-use crate::host::{Host, LogLevel, Logger, stalled};
+use crate::host::{Host, Patience};
 use crate::range::Cluster;
 use crate::source::storage::StorageClients;
 
 const MAX_IDLE_PER_SERVER: usize = 64;
-const FIRST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Client {
     cluster: Cluster,
-    pub(super) stall_timeout: Duration,
-    logger: Logger,
+    pub(super) patience: Patience,
     idle: Mutex<HashMap<String, Vec<Connection>>>,
     /// Servers to ask for metadata, the one that last answered first.
     servers: Mutex<Vec<String>>,
@@ -43,8 +39,7 @@ impl Client {
     pub(crate) fn of(host: &Host, cluster: &Cluster) -> Arc<Self> {
         let new = || Self {
             cluster: cluster.clone(),
-            stall_timeout: host.settings().stall_timeout,
-            logger: host.logger().clone(),
+            patience: Patience::of(host),
             idle: Mutex::default(),
             servers: Mutex::new(cluster.servers.clone()),
             has_answered: AtomicBool::new(false),
@@ -78,27 +73,10 @@ impl Client {
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        let mut cause = format!("no answer from Fluss at {}", self.cluster.servers.join(","));
-        let attempts = async {
-            let mut pause = FIRST_PAUSE;
-            loop {
-                match attempt().await {
-                    Err(fault) if fault.may_pass() => {
-                        self.logger.log(LogLevel::Warn, format_args!("retrying: {fault}"));
-                        cause = fault.to_string();
-                    }
-                    outcome => return outcome.map_err(Error::from),
-                }
-                sleep(pause).await;
-                pause = LONGEST_PAUSE.min(pause * 2);
-            }
-        };
-        let limit = self.stall_timeout;
-        let outcome = timeout(limit, attempts).await;
-        outcome.unwrap_or_else(|_| Err(error!(Unavailable, "{}: {cause}", stalled(limit))))
+        self.patience.retry(|| attempt().map_err(Error::from)).await
     }
 
-    /// One call to one server. It gets half the deadline, to leave time for another server.
+    /// One call to one server.
     pub(super) async fn call<R: Request>(&self, address: &str, request: &R) -> Result<R::Response, Fault> {
         let exchange = async {
             let pooled = self.idle.lock().get_mut(address).and_then(Vec::pop);
@@ -114,9 +92,11 @@ impl Client {
             }
             Ok(response)
         };
-        let outcome = timeout(self.stall_timeout / 2, exchange)
+        let outcome = self
+            .patience
+            .once(exchange)
             .await
-            .unwrap_or_else(|_| Err(Fault::Passing(format!("no answer from Fluss at {address}"))));
+            .unwrap_or_else(|| Err(Fault::Passing(format!("no answer from Fluss at {address}"))));
         if let Err(Fault::Passing(_)) = outcome {
             // What broke this connection has most likely broken its idle siblings too.
             self.idle.lock().remove(address);

@@ -60,22 +60,11 @@ impl Connection {
         frame.put_i32(self.request_id);
         frame.extend(request.encode_to_vec());
 
-        let mut reply = self.exchange(&frame).await.map_err(|cause| match cause.kind() {
+        let reply = self.exchange(&frame).await.map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData => Fault::malformed(format_args!("{} {cause}", self.address)),
             _ => Fault::Passing(format!("lost the connection to Fluss at {}: {cause}", self.address)),
         })?;
-        let kind = reply.try_get_u8().map_err(Fault::malformed)?;
-        if kind != SERVER_FAILURE && reply.try_get_i32().map_err(Fault::malformed)? != self.request_id {
-            return Err(Fault::malformed(format_args!("{} answered another request", self.address)));
-        }
-        match kind {
-            RESPONSE => R::Response::decode(reply).map_err(Fault::malformed),
-            ERROR_RESPONSE | SERVER_FAILURE => {
-                let error = ErrorResponse::decode(reply).map_err(Fault::malformed)?;
-                Err(Fault::server(error.error_code, error.error_message.as_deref()))
-            }
-            _ => Err(Fault::malformed(format_args!("unknown frame type {kind}"))),
-        }
+        decode_reply::<R>(reply, self.request_id, &self.address)
     }
 
     async fn exchange(&mut self, frame: &[u8]) -> io::Result<Bytes> {
@@ -94,6 +83,25 @@ impl Connection {
             read_in_large_steps(self.socket.get_ref(), &mut reply).await?;
         }
         Ok(reply.into_inner().into())
+    }
+}
+
+pub(super) fn decode_reply<R: Request>(
+    mut reply: Bytes,
+    request_id: i32,
+    address: &str,
+) -> Result<R::Response, Fault> {
+    let kind = reply.try_get_u8().map_err(Fault::malformed)?;
+    if kind != SERVER_FAILURE && reply.try_get_i32().map_err(Fault::malformed)? != request_id {
+        return Err(Fault::malformed(format_args!("{address} answered another request")));
+    }
+    match kind {
+        RESPONSE => R::Response::decode(reply).map_err(Fault::malformed),
+        ERROR_RESPONSE | SERVER_FAILURE => {
+            let error = ErrorResponse::decode(reply).map_err(Fault::malformed)?;
+            Err(Fault::server(error.error_code, error.error_message.as_deref()))
+        }
+        _ => Err(Fault::malformed(format_args!("unknown frame type {kind}"))),
     }
 }
 

@@ -106,6 +106,6 @@ impl From<Fault> for Error {
                 _ => ErrorKind::Unavailable,
             },
         };
-        Self::new(kind, fault.to_string())
+        Self::new(kind, fault.to_string()).passing(fault.may_pass())
     }
 }

@@ -1,10 +1,7 @@
-//! Moves a span of a log from its leader or from remote storage, a few fetches ahead of the reader.
+//! Moves a span of a log from its leader or from remote storage, a chunk at a time.
 
 use std::ops::Range;
 use std::sync::Arc;
-
-use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 
 use super::admin::LogEnd;
 use super::batch::LogBatch;
@@ -15,16 +12,11 @@ use super::proto::{
 use super::remote::RemoteSegments;
 use super::table::Table;
 use crate::error::{Result, error};
-use crate::host::Context;
 use crate::range::{Bucket, EARLIEST, Span};
 
 const REMOTE_FIRST: i32 = 1;
-/// Enough to keep the server busy while the I/O thread waits for a core.
-const CHUNKS_AHEAD: usize = 3;
-const MIN_FETCH_BYTES: i64 = 64 << 10;
-const MAX_FETCH_BYTES: i64 = 4 << 20;
 /// A generous guess, so that a short span does not pull in megabytes that lie past its end.
-const BYTES_PER_RECORD: i64 = 1 << 10;
+const BYTES_PER_RECORD: usize = 1 << 10;
 /// An unprojected fetch is cut in the middle of a batch, and that part is sent again. Batches of
 /// this size or more are asked for one at a time, which wastes nothing.
 const LARGE_BATCH_BYTES: usize = 512 << 10;
@@ -37,51 +29,7 @@ pub(super) struct Chunk {
     pub(super) is_projected: bool,
 }
 
-/// The chunks of a span. Dropping it stops the fetching.
-pub(super) struct Prefetch {
-    chunks: mpsc::Receiver<Result<Option<Chunk>>>,
-    task: JoinHandle<()>,
-}
-
-impl Prefetch {
-    /// `projection` holds ascending column positions.
-    pub(super) fn start(
-        context: &Context,
-        table: Arc<Table>,
-        span: Span,
-        projection: Option<Vec<i32>>,
-    ) -> Self {
-        let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-        let mut cursor =
-            Cursor { table, rest: span, projection, last_batch_bytes: 0, remote: RemoteSegments::default() };
-        let task = context.host.runtime().spawn(async move {
-            while let Ok(slot) = sender.reserve().await {
-                let outcome = cursor.next_chunk().await;
-                let goes_on = matches!(outcome, Ok(Some(_)));
-                slot.send(outcome);
-                if !goes_on {
-                    break;
-                }
-            }
-        });
-        Self { chunks, task }
-    }
-
-    pub(super) fn next(&mut self, context: &Context) -> Result<Option<Chunk>> {
-        // The end is always announced, so that a task that died cannot pass for a shorter log.
-        context.run(async {
-            self.chunks.recv().await.ok_or_else(|| error!(Internal, "the log fetcher stopped"))?
-        })
-    }
-}
-
-impl Drop for Prefetch {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-struct Cursor {
+pub(super) struct Cursor {
     table: Arc<Table>,
     rest: Span,
     projection: Option<Vec<i32>>,
@@ -95,7 +43,17 @@ enum Answer {
 }
 
 impl Cursor {
-    async fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+    /// `projection` holds ascending column positions.
+    pub(super) fn new(table: Arc<Table>, span: Span, projection: Option<Vec<i32>>) -> Self {
+        Self { table, rest: span, projection, last_batch_bytes: 0, remote: RemoteSegments::default() }
+    }
+
+    pub(super) fn bytes_left(&self) -> usize {
+        (self.rest.stop.saturating_sub(self.rest.start).max(0) as usize).saturating_mul(BYTES_PER_RECORD)
+    }
+
+    /// Of about `bytes`, or of one batch if that is larger.
+    pub(super) async fn next_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         let Span { bucket, start, stop } = self.rest;
         if start == EARLIEST {
             self.rest.start = self.table.offsets(bucket.partition, &[bucket.id], LogEnd::Earliest).await?[0];
@@ -103,13 +61,13 @@ impl Cursor {
         if self.rest.start >= stop {
             return Ok(None);
         }
-        let chunk = match self.remote_chunk().await? {
+        let chunk = match self.remote_chunk(bytes).await? {
             Some(chunk) => chunk,
-            None => match self.table.client.retry(|| self.ask_leader()).await? {
+            None => match self.table.client.retry(|| self.ask_leader(bytes as i32)).await? {
                 Answer::Chunk(chunk) => chunk,
                 Answer::Remote(segments) => {
                     self.remote = RemoteSegments::new(&self.table, segments);
-                    self.remote_chunk().await?.ok_or_else(|| self.gone(self.rest.start))?
+                    self.remote_chunk(bytes).await?.ok_or_else(|| self.gone(self.rest.start))?
                 }
             },
         };
@@ -118,16 +76,14 @@ impl Cursor {
         Ok(Some(chunk))
     }
 
-    async fn remote_chunk(&mut self) -> Result<Option<Chunk>> {
-        let batches = self.remote.batches_from(self.rest.start).await?;
+    async fn remote_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
+        let batches = self.remote.batches_from(self.rest.start, bytes as u64).await?;
         let chunk = self.chunk(batches.into_iter().map(Ok), false)?;
         Ok(Some(chunk).filter(|chunk| !chunk.offsets.is_empty()))
     }
 
-    async fn ask_leader(&self) -> Result<Answer, Fault> {
+    async fn ask_leader(&self, wanted: i32) -> Result<Answer, Fault> {
         let Span { bucket, start, stop } = self.rest;
-        let wanted =
-            (stop - start).saturating_mul(BYTES_PER_RECORD).clamp(MIN_FETCH_BYTES, MAX_FETCH_BYTES) as i32;
         let whole =
             Fetch::whole(bucket, start, if self.last_batch_bytes >= LARGE_BATCH_BYTES { 1 } else { wanted });
         // Each is tried if the one before brings nothing. A server sends nothing if a projected batch is

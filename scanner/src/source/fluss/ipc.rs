@@ -12,6 +12,7 @@ use arrow::ipc::{self, CompressionType};
 
 use crate::columns::validate;
 use crate::error::{Error, Result, bail, error};
+use crate::host::{Context, Reservation};
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
 /// The stated length of a buffer that compression did not shrink.
@@ -22,6 +23,9 @@ const MAX_BUFFER_BYTES: i64 = 1 << 30;
 #[derive(Default)]
 pub struct IpcDecoder {
     zstd: zstd::bulk::Decompressor<'static>,
+    /// For the largest message so far.
+    memory: Option<Reservation>,
+    decoded_bytes: usize,
 }
 
 /// The field nodes and buffers of one message, which list its columns depth first.
@@ -38,6 +42,16 @@ fn damaged(what: impl std::fmt::Display) -> Error {
 }
 
 impl IpcDecoder {
+    /// One that reserves each buffer before it makes it.
+    pub(crate) fn counted(context: &Context) -> Self {
+        Self { memory: Some(context.memory.reservation()), ..Self::default() }
+    }
+
+    fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.decoded_bytes += bytes;
+        self.memory.as_mut().map_or(Ok(()), |memory| memory.need(self.decoded_bytes))
+    }
+
     /// Decodes and validates a message of `rows` rows. `columns` gives the type of each column in it,
     /// and whether it is wanted; the others give `None`.
     pub fn decode(
@@ -46,6 +60,7 @@ impl IpcDecoder {
         columns: &[(DataType, bool)],
         rows: usize,
     ) -> Result<Vec<Option<ArrayRef>>> {
+        self.decoded_bytes = 0;
         let split = || {
             let (length, rest) = message.strip_prefix(&CONTINUATION)?.split_first_chunk()?;
             rest.split_at_checked(u32::from_le_bytes(*length) as usize)
@@ -77,11 +92,12 @@ impl IpcDecoder {
         let (length, compressed) =
             stored.split_first_chunk().ok_or_else(|| damaged("a buffer has no length"))?;
         let length = match i64::from_le_bytes(*length) {
-            NOT_COMPRESSED => return Ok(compressed.to_vec()),
+            NOT_COMPRESSED => return self.reserve(compressed.len()).map(|()| compressed.to_vec()),
             0 => return Ok(Vec::new()),
             length @ 1..=MAX_BUFFER_BYTES => length as usize,
             length => bail!(Corrupt, "a buffer claims {length} bytes; the limit is 1 GiB"),
         };
+        self.reserve(length)?;
         let mut bytes = Vec::with_capacity(length);
         let written = match codec {
             CompressionType::ZSTD => self.zstd.decompress_to_buffer(compressed, &mut bytes),
@@ -149,7 +165,7 @@ where
         let stored = stored.ok_or_else(|| damaged("a buffer lies outside the body"))?;
         Ok(Buffer::from_vec(match self.codec {
             Some(codec) if !stored.is_empty() => self.decoder.decompress(codec, stored)?,
-            _ => stored.to_vec(),
+            _ => self.decoder.reserve(stored.len()).map(|()| stored.to_vec())?,
         }))
     }
 }

@@ -6,7 +6,8 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 
 use super::batch::LogBatch;
-use super::fetch::Prefetch;
+use super::fetch::Cursor;
+use super::prefetch::Prefetch;
 use super::records::{APPEND, RecordDecoder};
 use super::schemas::Schemas;
 use super::table::Table;
@@ -48,7 +49,7 @@ impl LogReader {
         Ok(Self {
             context: context.clone(),
             is_keyed: !table.key.is_empty(),
-            prefetch: Prefetch::start(context, table, span, projection),
+            prefetch: Prefetch::start(context, Cursor::new(table, span, projection)),
             batches: Vec::new().into_iter(),
             are_projected: false,
             rest: span,
@@ -68,7 +69,7 @@ impl LogReader {
                 if changes.is_some() {
                     return Ok(changes);
                 }
-            } else if let Some(chunk) = self.prefetch.next(&self.context)? {
+            } else if let Some(chunk) = self.prefetch.next()? {
                 self.context.counters.add(Counter::LogFetches, 1);
                 self.context.counters.add(Counter::LogBytes, chunk.batches.iter().map(LogBatch::size).sum());
                 (self.batches, self.are_projected) = (chunk.batches.into_iter(), chunk.is_projected);

@@ -42,9 +42,11 @@ impl RecordDecoder {
     pub(super) fn new(schemas: Schemas, format: Option<RowFormat>) -> Self {
         match format {
             Some(format) => Self::Rows(RowDecoder::new(schemas, format)),
-            None => {
-                Self::Arrow(ArrowRecords { schemas, layouts: HashMap::new(), decoder: IpcDecoder::default() })
-            }
+            None => Self::Arrow(ArrowRecords {
+                decoder: IpcDecoder::counted(&schemas.context),
+                schemas,
+                layouts: HashMap::new(),
+            }),
         }
     }
 

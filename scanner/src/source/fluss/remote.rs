@@ -10,8 +10,6 @@ use super::table::Table;
 use crate::error::{Result, bail};
 use crate::source::storage::StoredFile;
 
-const PIECE_BYTES: u64 = 4 << 20;
-
 /// The segments that a server has named and that have not been read yet.
 #[derive(Default)]
 pub(super) struct RemoteSegments(VecDeque<Segment>);
@@ -39,11 +37,11 @@ impl RemoteSegments {
     }
 
     /// The next batches that reach past `offset`. None if the segments hold no more.
-    pub(super) async fn batches_from(&mut self, offset: i64) -> Result<Vec<LogBatch>> {
+    pub(super) async fn batches_from(&mut self, offset: i64, piece_bytes: u64) -> Result<Vec<LogBatch>> {
         // Segments may overlap.
         while self.0.pop_front_if(|segment| segment.end_offset <= offset).is_some() {}
         let Some(segment) = self.0.front_mut() else { return Ok(Vec::new()) };
-        let batches = segment.batches_from(offset).await;
+        let batches = segment.batches_from(offset, piece_bytes).await;
         batches.map_err(|error| {
             error.during(format_args!("offset {offset} in the remote log segment {}", segment.file.path))
         })
@@ -51,14 +49,14 @@ impl RemoteSegments {
 }
 
 impl Segment {
-    async fn batches_from(&mut self, offset: i64) -> Result<Vec<LogBatch>> {
+    async fn batches_from(&mut self, offset: i64, piece_bytes: u64) -> Result<Vec<LogBatch>> {
         let mut batches = Vec::new();
         while batches.is_empty() {
             if self.unread.is_empty() {
                 bail!(Corrupt, "it is cut short");
             }
             let piece = self.unread.start
-                ..self.unread.end.min(self.unread.start + PIECE_BYTES.max(self.held.len() as u64));
+                ..self.unread.end.min(self.unread.start + piece_bytes.max(self.held.len() as u64));
             self.unread.start = piece.end;
             let piece = self.file.read(piece).await?;
             self.held = if self.held.is_empty() { piece } else { [&self.held[..], &piece].concat().into() };

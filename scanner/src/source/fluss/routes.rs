@@ -61,9 +61,11 @@ impl Table {
             }
         };
         let outcome = work(route).await;
-// Only a leader knows that an offset is out of range.
-if outcome.as_ref().is_err_and(|fault| fault.code() != Some(code::OFFSET_OUT_OF_RANGE)) { routes.lock().remove(&key); }
-outcome
+        // Only a leader knows that an offset is out of range.
+        if outcome.as_ref().is_err_and(|fault| fault.code() != Some(code::OFFSET_OUT_OF_RANGE)) {
+            routes.lock().remove(&key);
+        }
+        outcome
     }
 
     pub(super) async fn metadata(&self, partition: Option<i64>) -> Result<MetadataResponse, Fault> {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::host::Context;
 
 pub(super) struct Schemas {
-    context: Context,
+    pub(super) context: Context,
     table: Arc<Table>,
     /// The reader's columns.
     pub(super) schema: SchemaRef,

@@ -17,6 +17,7 @@ use crate::error::{Result, bail, error};
 use crate::host::Context;
 use crate::range::{Bucket, Properties, StorageOptions, TableName, TableRef};
 
+const MAX_BUCKETS: i32 = 1_000_000;
 /// As long as Doris keeps one.
 const KEEP_DEFINITION: Duration = Duration::from_secs(10);
 
@@ -103,6 +104,7 @@ impl Table {
         }
 
         let json: TableJson = parse_json(&info.table_json)?;
+        check_bucket_count(json.bucket_count)?;
         let schema_id = planned.pinned_schema_id.unwrap_or(info.schema_id);
         let columns = if schema_id == info.schema_id {
             json.schema.columns()?
@@ -162,6 +164,10 @@ impl Table {
         })
     }
 
+    pub(crate) fn has_lake(&self) -> bool {
+        self.property("table.datalake.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
     pub(crate) fn property(&self, name: &str) -> Option<&str> {
         self.properties.get(name).map(String::as_str)
     }
@@ -171,6 +177,13 @@ pub(super) async fn load_columns(client: &Client, name: &TableName, schema_id: i
     let request = GetTableSchemaRequest { table_path: name.into(), schema_id: Some(schema_id) };
     let response = client.ask(&request).await?;
     parse_json::<SchemaJson>(&response.schema_json)?.columns()
+}
+
+pub(super) fn check_bucket_count(count: i32) -> Result<()> {
+    if !(1..=MAX_BUCKETS).contains(&count) {
+        bail!(LimitExceeded, "Fluss reports {count} buckets; the limit is {MAX_BUCKETS}");
+    }
+    Ok(())
 }
 
 fn replaced(name: &TableName, id: i64) -> crate::Error {

@@ -47,7 +47,7 @@ impl Table {
             }
             .boxed()
         });
-        StoredFile::new(path, access, self.client.stall_timeout)
+        StoredFile::new(path, access, self.client.patience.clone())
     }
 }
 

@@ -4,7 +4,9 @@ use arrow::datatypes::{DataType, Field, TimeUnit};
 use serde::Deserialize;
 
 use crate::columns::types;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
+
+const MAX_NESTING: usize = 32;
 
 #[derive(Deserialize)]
 pub(super) struct SchemaJson {
@@ -79,6 +81,9 @@ impl SchemaJson {
             let unknown =
                 || error!(Unsupported, "column `{name}` has a {} type that is not known", data_type.name);
             let fluss_type = data_type.parse().ok_or_else(unknown)?;
+            if fluss_type.depth() > MAX_NESTING {
+                bail!(LimitExceeded, "column `{name}` is nested more than {MAX_NESTING} deep");
+            }
             let field = Field::new(name, fluss_type.canonical(), data_type.nullable.unwrap_or(true));
             Ok(Column { id: id.filter(|&id| id >= 0).unwrap_or(position), fluss_type, field })
         };
@@ -123,6 +128,19 @@ impl TypeJson {
 }
 
 impl FlussType {
+    pub(super) fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Array(element) => vec![element],
+            Self::Map(halves) => halves.iter().collect(),
+            Self::Row(fields) => fields.iter().map(|(_, field)| field).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn depth(&self) -> usize {
+        self.children().into_iter().map(|child| 1 + child.depth()).max().unwrap_or(0)
+    }
+
     pub(super) fn canonical(&self) -> DataType {
         self.arrow(false)
     }

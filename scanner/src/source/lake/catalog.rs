@@ -25,8 +25,8 @@ impl LakeTable {
             );
         }
         options.set("metastore", metastore);
-        let table = context.wait(format_args!("finding the lake table {name}"), async {
-            let catalog = CatalogFactory::create(options).await?;
+        let table = context.retry(format_args!("finding the lake table {name}"), || async {
+            let catalog = CatalogFactory::create(options.clone()).await?;
             Ok(catalog.get_table(&Identifier::new(&name.database, &name.table)).await?)
         })?;
         Self::new(table, storage)
@@ -34,7 +34,7 @@ impl LakeTable {
 
     /// Of the snapshot `id`, or else of the latest.
     pub(crate) fn splits(&self, context: &Context, id: Option<i64>) -> Result<Vec<DataSplit>> {
-        context.wait(format_args!("listing the files of {}", self.path()), async {
+        context.retry(format_args!("listing the files of {}", self.path()), || async {
             let snapshots = self.paimon.snapshot_manager();
             let snapshot = match id {
                 Some(id) => Some(snapshots.get_snapshot(id).await?),

@@ -9,6 +9,7 @@ use bytes::Buf;
 use roaring::{RoaringBitmap, RoaringTreemap};
 
 use crate::error::{Result, bail, error};
+use crate::host::Reservation;
 use crate::range::Deletions;
 use crate::source::storage::StoredFile;
 
@@ -16,11 +17,14 @@ const MAGIC_32_BIT: [u8; 4] = [0x5e, 0x43, 0xf2, 0xd0];
 const MAGIC_64_BIT: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
 const MAX_VECTOR_BYTES: u32 = 1 << 30;
 
-pub(super) struct DeletionVector(RoaringTreemap);
+pub(super) struct DeletionVector {
+    positions: RoaringTreemap,
+    _memory: Reservation,
+}
 
 impl DeletionVector {
     /// It is stored as a length, a magic number and a bitmap, and a checksum of the last two.
-    pub(super) async fn read(file: &StoredFile, place: &Deletions) -> Result<Self> {
+    pub(super) async fn read(file: &StoredFile, place: &Deletions, memory: Reservation) -> Result<Self> {
         let damaged = |what: &str| error!(Corrupt, "{what} at offset {}", place.offset);
         let mut head = file.read(place.offset..place.offset.saturating_add(4)).await?;
         let length = head.get_u32();
@@ -41,7 +45,9 @@ impl DeletionVector {
             Some((&MAGIC_64_BIT, bitmaps)) => RoaringTreemap::deserialize_from(bitmaps),
             _ => bail!(Unsupported, "the vector at offset {} has an unknown magic number", place.offset),
         };
-        positions.map(Self).map_err(|_| damaged("the bitmap is malformed"))
+        positions
+            .map(|positions| Self { positions, _memory: memory })
+            .map_err(|_| damaged("the bitmap is malformed"))
     }
 
     /// A bit for each of the next `count` rows of `positions`, set if it is deleted.
@@ -52,7 +58,7 @@ impl DeletionVector {
             let (first_bit, start) = (mask.len(), rest.start);
             rest.start = rest.end.min(start + (count - first_bit) as u64);
             mask.append_n((rest.start - start) as usize, false);
-            let mut deleted = self.0.iter();
+            let mut deleted = self.positions.iter();
             deleted.advance_to(start);
             for row in deleted.take_while(|&row| row < rest.start) {
                 mask.set_bit(first_bit + (row - start) as usize, true);

@@ -18,11 +18,13 @@ use super::options::{check_orc_instants, has_orc_files};
 use super::prune::Pruning;
 use super::table::at_schema;
 use super::{LakeTable, Slice, WantedColumns, orc, parquet};
-use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, names};
+use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, holding, names};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Counter};
 use crate::range::{Deletions, FileSlice};
 
+/// Paimon's default.
+const ROW_GROUP_BYTES: usize = 128 << 20;
 const UPDATE_BEFORE: i8 = 1;
 const DELETE: i8 = 3;
 
@@ -126,9 +128,10 @@ impl LakeTable {
     }
 
     fn read_deletions(&self, context: &Context, place: &Deletions) -> Result<DeletionVector> {
-        let file = self.stored_file(context, &place.path)?;
+        let (file, memory) =
+            (self.stored_file(context, &place.path)?, context.reserve(2 * place.length as usize)?);
         context
-            .run(DeletionVector::read(&file, place))
+            .run(DeletionVector::read(&file, place, memory))
             .map_err(|error: Error| error.during(format_args!("its deletion file {}", place.path)))
     }
 
@@ -161,7 +164,12 @@ impl LakeTable {
                     .filter_map(|(field, name)| Some((field.name().as_str(), name.as_deref()?)))
                     .collect();
                 let parquet = parquet::ParquetFile::open(context, &stored, size, pruning.is_some())?;
-                parquet.read(&file.bytes(), &wanted, pruning.map(|pruning| (pruning, &stored_names)))?
+                parquet.read(
+                    context,
+                    &file.bytes(),
+                    &wanted,
+                    pruning.map(|pruning| (pruning, &stored_names)),
+                )?
             }
             (Some("orc"), _) => {
                 check_orc_instants(&written, schema)?;
@@ -203,10 +211,9 @@ impl LakeTable {
         let written = if id == self.schema_id() {
             Cow::Borrowed(&self.paimon)
         } else {
-            Cow::Owned(context.wait(
-                format_args!("reading schema {id}"),
-                at_schema(self.paimon.file_io(), self.path(), Some(id)),
-            )?)
+            Cow::Owned(context.retry(format_args!("reading schema {id}"), || {
+                at_schema(self.paimon.file_io(), self.path(), Some(id))
+            })?)
         };
         let stored = |column: &arrow::datatypes::FieldRef| {
             let field = self.paimon_field(column.name())?;
@@ -227,11 +234,15 @@ fn read_with_crate(
     split: DataSplit,
     fields: Vec<DataField>,
 ) -> Result<RowStream> {
+    // The crate holds a row group of each file, and decodes each.
+    let sizes = split.data_files().iter().map(|file| (file.file_size.max(0) as usize).min(ROW_GROUP_BYTES));
+    let memory =
+        context.reserve(sizes.map(|size| size + context.host.budget().batch_bytes().min(4 * size)).sum())?;
     let _runtime = context.host.runtime().enter();
     let mut stream = table.new_read_builder().with_read_type(fields).new_read()?.to_arrow(&[split])?;
     let context = context.clone();
     let next = move || context.wait("reading the lake", async { Ok(stream.try_next().await?) }).transpose();
-    Ok(Box::new(std::iter::from_fn(next)))
+    Ok(Box::new(holding(std::iter::from_fn(next), memory)))
 }
 
 /// One file as a streaming split, which the crate never merges.
@@ -254,9 +265,11 @@ impl Stored {
     ) -> ChangeStream {
         let (Self { batches, names, mut positions }, context) = (self, context.clone());
         let mut places: Option<Vec<Option<usize>>> = None;
+        let mut memory = context.memory.reservation();
         Box::new(batches.map(move |batch| {
             context.check_cancelled()?;
             let batch = batch?;
+            memory.need(batch.get_array_memory_size())?;
             context.counters.add(Counter::LakeRowsRead, batch.num_rows());
             let places = match &mut places {
                 Some(places) => places,

@@ -11,6 +11,7 @@ mod parquet;
 mod prune;
 mod remote_pages;
 mod table;
+pub(crate) mod thrift;
 mod types;
 
 use std::collections::{HashMap, VecDeque};

@@ -19,13 +19,25 @@ use super::types::with_leaves;
 use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
 use crate::columns::{batch, names};
 use crate::error::{Error, Result, error};
-use crate::host::Context;
+use crate::host::{Context, Reservation};
 use crate::source::storage::{StoredFile, own_error_in};
 
 struct Pieces {
     context: Context,
     file: StoredFile,
     size: u64,
+}
+
+/// Counted for as long as the decoder holds it.
+struct Piece {
+    bytes: Bytes,
+    _memory: Reservation,
+}
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// The rows of the stripes that start within `bytes`.
@@ -124,6 +136,10 @@ impl ChunkReader for Pieces {
     fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
         let range = start.checked_add(length).filter(|&end| end <= self.size).map(|end| start..end);
         let bytes = range.ok_or_else(|| error!(Corrupt, "it points past its own end"));
-        bytes.and_then(|range| self.context.run(self.file.read(range))).map_err(io::Error::other)
+        let read = |range| {
+            let memory = self.context.reserve(length as usize)?;
+            Ok(Bytes::from_owner(Piece { bytes: self.context.run(self.file.read(range))?, _memory: memory }))
+        };
+        bytes.and_then(read).map_err(io::Error::other)
     }
 }

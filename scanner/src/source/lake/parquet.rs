@@ -15,19 +15,24 @@ use parquet::arrow::arrow_reader::{
     RowSelection, RowSelectionPolicy,
 };
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, PageIndexPolicy, RowGroupMetaData};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaDataReader, RowGroupMetaData,
+};
 use parquet::file::reader::ChunkReader;
 
 use super::pages::passing_rows;
 use super::prune::Pruning;
 use super::remote_pages::RemotePages;
 use super::types::with_leaves;
-use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
+use super::{MAX_BATCH_ROWS, Slice, WantedColumns, thrift};
 use crate::error::{Error, Result, error};
 use crate::host::Context;
 use crate::source::storage::StoredFile;
 
-const MAX_BATCH_BYTES: u64 = 16 << 20;
+/// Paimon's writer ends a page or a dictionary at this size, and a page at this many rows.
+const PAGE_BYTES: u64 = 1 << 20;
+const PAGE_ROWS: u64 = 20_000;
+const DECOMPRESSOR_BYTES: u64 = 128 << 10;
 
 pub(super) struct ParquetFile {
     bytes: Bytes,
@@ -43,6 +48,19 @@ fn options() -> ArrowReaderOptions {
     ArrowReaderOptions::new().with_skip_arrow_metadata(true)
 }
 
+fn metadata(file: &impl ChunkReader, needs_page_index: bool) -> Result<ArrowReaderMetadata> {
+    thrift::check_footer(file)?;
+    let mut metadata = ParquetMetaDataReader::new().parse_and_finish(file)?;
+    if needs_page_index {
+        thrift::check_page_index(file, &metadata)?;
+        let mut reader = ParquetMetaDataReader::new_with_metadata(metadata)
+            .with_page_index_policy(PageIndexPolicy::Optional);
+        reader.read_page_indexes(file)?;
+        metadata = reader.finish()?;
+    }
+    Ok(ArrowReaderMetadata::try_new(Arc::new(metadata), options())?)
+}
+
 fn place(chunk: &ColumnChunkMetaData) -> Range<u64> {
     let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).max(0) as u64;
     start..start + chunk.compressed_size().max(0) as u64
@@ -52,6 +70,20 @@ fn rows_in(groups: &[RowGroupMetaData]) -> u64 {
     groups.iter().map(|group| group.num_rows().max(0) as u64).fold(0, u64::saturating_add)
 }
 
+fn miscounted() -> Error {
+    error!(Corrupt, "its pages hold another number of rows than its footer says")
+}
+
+/// What the decoder of a column holds: its dictionary, and a page before and after decompression.
+fn decoder_bytes(chunk: &ColumnChunkMetaData) -> usize {
+    let whole = chunk.uncompressed_size().max(0) as u64;
+    let value = whole / chunk.num_values().max(1) as u64 + 1;
+    let page = value.saturating_mul(PAGE_ROWS).min(PAGE_BYTES + value).min(whole);
+    let dictionary =
+        (chunk.data_page_offset().max(0) as u64).saturating_sub(place(chunk).start).min(PAGE_BYTES);
+    (2 * (page + dictionary).min(1 << 40) + DECOMPRESSOR_BYTES) as usize
+}
+
 impl ParquetFile {
     pub(super) fn open(
         context: &Context,
@@ -59,18 +91,13 @@ impl ParquetFile {
         size: u64,
         needs_page_index: bool,
     ) -> Result<Self> {
-        let index = if needs_page_index { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
-        let options = options().with_page_index_policy(index);
         if let Some(path) = file.local_path() {
             let file = File::open(path)?;
-            return Ok(Self {
-                metadata: ArrowReaderMetadata::load(&file, options)?,
-                bytes: Bytes::Local(file),
-            });
+            return Ok(Self { metadata: metadata(&file, needs_page_index)?, bytes: Bytes::Local(file) });
         }
         let pages = RemotePages::new(context, file, size)?;
-        let metadata = ArrowReaderMetadata::load(&pages, options)
-            .map_err(|cause| pages.failure().unwrap_or(cause.into()))?;
+        let metadata =
+            metadata(&pages, needs_page_index).map_err(|error| pages.failure().unwrap_or(error))?;
         Ok(Self { metadata, bytes: Bytes::Remote(pages) })
     }
 
@@ -90,6 +117,7 @@ impl ParquetFile {
     /// in the file of each of its columns.
     pub(super) fn read(
         self,
+        context: &Context,
         bytes: &Range<u64>,
         columns: &WantedColumns<'_>,
         pruning: Option<(&Pruning, &HashMap<&str, &str>)>,
@@ -131,24 +159,36 @@ impl ParquetFile {
             sizes.fold(0, u64::saturating_add) / group.num_rows().max(1) as u64
         };
         let widest = groups.iter().map(row_bytes).max().unwrap_or(0).max(1);
-        let batch_rows = (MAX_BATCH_BYTES / widest).clamp(1, MAX_BATCH_ROWS as u64) as usize;
-        let (mut reader, remote) = match self.bytes {
+        let batch_rows =
+            (context.host.budget().batch_bytes() as u64 / widest).clamp(1, MAX_BATCH_ROWS as u64) as usize;
+        let held = |group: &Group| {
+            leaves.clone().map(|leaf| decoder_bytes(all_groups[group.index].column(leaf))).sum()
+        };
+        let memory = context.reserve(groups.iter().map(held).max().unwrap_or(0))?;
+        let (reader, remote) = match self.bytes {
             Bytes::Local(file) => (decoder(file, &metadata, &mask, &groups, batch_rows)?, None),
             Bytes::Remote(pages) => {
                 pages.expect(chunks.map(|(group, leaf)| (group.index, group.needed_bytes(&metadata, leaf))));
                 (decoder(pages.clone(), &metadata, &mask, &groups, batch_rows)?, Some(pages))
             }
         };
-        let batches = Box::new(std::iter::from_fn(move || match reader.next() {
+        let mut open = Some((reader, memory));
+        let batches = Box::new(std::iter::from_fn(move || match open.as_mut()?.0.next() {
             Some(Ok(batch)) => {
                 left = left.wrapping_sub(batch.num_rows() as u64);
+                // A merge may hold the last batch for long, and small files have no other.
+                if left == 0
+                    && let Some((mut reader, _memory)) = open.take()
+                    && reader.next().is_some()
+                {
+                    return Some(Err(miscounted()));
+                }
                 Some(Ok(batch))
             }
             Some(Err(cause)) => {
                 Some(Err(remote.as_ref().and_then(RemotePages::failure).unwrap_or(cause.into())))
             }
-            None => (left != 0)
-                .then(|| Err(error!(Corrupt, "its pages hold another number of rows than its footer says"))),
+            None => (left != 0).then(|| Err(miscounted())),
         }));
         Ok(Slice { batches, positions, file_rows })
     }

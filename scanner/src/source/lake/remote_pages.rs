@@ -11,7 +11,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use crate::error::{Error, Result, bail};
-use crate::host::Context;
+use crate::host::{Context, Reservation};
 use crate::source::storage::{ReadAhead, StoredFile};
 
 /// One request for this much of the end gets most footers, and small files whole.
@@ -25,6 +25,7 @@ struct Shared {
     file: StoredFile,
     size: u64,
     end: Bytes,
+    _end_memory: Reservation,
     /// By where each starts. One is dropped once it has been read to its end.
     columns: Mutex<BTreeMap<u64, ColumnChunk>>,
     /// The decoder turns errors into text, so the real one is kept here.
@@ -40,6 +41,7 @@ struct ColumnChunk {
 
 impl RemotePages {
     pub(super) fn new(context: &Context, file: &StoredFile, size: u64) -> Result<Self> {
+        let memory = context.reserve(size.min(END_BYTES) as usize)?;
         let end = context.run(file.read(size.saturating_sub(END_BYTES)..size))?;
         let (context, file) = (context.clone(), file.clone());
         Ok(Self(Arc::new(Shared {
@@ -47,6 +49,7 @@ impl RemotePages {
             file,
             size,
             end,
+            _end_memory: memory,
             columns: Mutex::default(),
             failure: Mutex::default(),
         })))

@@ -54,8 +54,8 @@ impl LakeTable {
             error!(InvalidInput, "the file is in no bucket's folder, so `{}` is needed", keys::LAKE_PATH)
         })?;
         let io = context.host.shared::<StorageClients>().get(&table_path, &range.options)?;
-        let table = at_schema(&io, &table_path, range.schema_id);
-        let table = context.wait(format_args!("reading the schema of {table_path}"), table)?;
+        let table = || at_schema(&io, &table_path, range.schema_id);
+        let table = context.retry(format_args!("reading the schema of {table_path}"), table)?;
         Ok((Arc::new(Self::new(table, &range.options)?), part))
     }
 

@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, FutureExt};
@@ -15,7 +14,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::read_ahead::ReadAhead;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::host::{Host, within};
+use crate::host::{Host, Patience};
 use crate::range::StorageOptions;
 
 /// The map is emptied at this size, so that clients with expired tokens do not pile up in it.
@@ -80,25 +79,21 @@ pub(crate) fn paimon_options(path: &str, options: &StorageOptions) -> Result<Has
 /// Gives a client whose credentials are good now. It is asked for every request.
 pub(crate) type Access = Arc<dyn Fn() -> BoxFuture<'static, Result<FileIO>> + Send + Sync>;
 
-/// A file that is read in pieces. It holds nothing open, and every request has a deadline.
+/// A file that is read in pieces. It holds nothing open, and every request has retries and a deadline.
 #[derive(Clone)]
 pub(crate) struct StoredFile {
     pub(crate) path: Arc<str>,
     access: Access,
-    stall_timeout: Duration,
+    patience: Patience,
 }
 
 impl StoredFile {
-    pub(crate) fn new(path: &str, access: Access, stall_timeout: Duration) -> Self {
-        Self { path: path.into(), access, stall_timeout }
+    pub(crate) fn new(path: &str, access: Access, patience: Patience) -> Self {
+        Self { path: path.into(), access, patience }
     }
 
     pub(crate) fn with_client(host: &Host, path: &str, client: FileIO) -> Self {
-        Self::new(
-            path,
-            Arc::new(move || std::future::ready(Ok(client.clone())).boxed()),
-            host.settings().stall_timeout,
-        )
+        Self::new(path, Arc::new(move || std::future::ready(Ok(client.clone())).boxed()), Patience::of(host))
     }
 
     pub(crate) fn local_path(&self) -> Option<&Path> {
@@ -107,9 +102,19 @@ impl StoredFile {
         path.starts_with('/').then(|| Path::new(path))
     }
 
+    async fn request<T, F>(&self, request: impl Fn(FileIO) -> F) -> Result<T>
+    where
+        F: Future<Output = paimon::Result<T>>,
+    {
+        let attempt = || async {
+            let answer = self.patience.once(request((self.access)().await?)).await;
+            Ok(answer.ok_or_else(|| error!(Unavailable, "the storage does not answer").passing(true))??)
+        };
+        self.patience.retry(attempt).await
+    }
+
     pub(crate) async fn size(&self) -> Result<u64> {
-        let client = (self.access)().await?;
-        within(self.stall_timeout, async { Ok(client.get_status(&self.path).await?.size) }).await
+        Ok(self.request(|client| async move { client.get_status(&self.path).await }).await?.size)
     }
 
     /// All of `range`, or an error.
@@ -117,9 +122,11 @@ impl StoredFile {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let client = (self.access)().await?;
-        let read = async { Ok(client.new_input(&self.path)?.reader().await?.read(range.clone()).await?) };
-        let bytes = within(self.stall_timeout, read).await?;
+        let range = &range;
+        let read = |client: FileIO| async move {
+            client.new_input(&self.path)?.reader().await?.read(range.clone()).await
+        };
+        let bytes = self.request(read).await?;
         if bytes.len() as u64 == range.end - range.start { Ok(bytes) } else { Err(cut_short()) }
     }
 }
@@ -161,7 +168,7 @@ pub(crate) fn own_error_in(error: &(dyn std::error::Error + 'static)) -> Option<
             Storage::RangeNotSatisfied => cut_short(),
             Storage::PermissionDenied => error!(PermissionDenied, "the storage refused: {message}"),
             Storage::ConfigInvalid => error!(InvalidInput, "the storage options are wrong: {message}"),
-            _ => error!(Unavailable, "the storage failed: {message}"),
+            _ => error!(Unavailable, "the storage failed: {message}").passing(storage.is_temporary()),
         })
     })
 }

@@ -10,10 +10,11 @@ use tokio::task::JoinHandle;
 
 use super::{StoredFile, cut_short};
 use crate::error::{Result, bail, error};
-use crate::host::Context;
+use crate::host::{Context, Reservation};
 
-/// Small enough to still be in the CPU's cache when it is decoded. The kernel reads ahead by itself.
-const LOCAL_PIECE_BYTES: u64 = 128 << 10;
+/// Small enough to still be in the CPU's cache when it is decoded. The kernel reads a local
+/// file ahead by itself. Remote pieces are this small only when memory is short.
+const SMALL_PIECE_BYTES: u64 = 128 << 10;
 const REMOTE_PIECE_BYTES: u64 = 2 << 20;
 const REMOTE_PIECES_AHEAD: usize = 3;
 
@@ -22,9 +23,10 @@ pub(crate) struct ReadAhead {
     file: StoredFile,
     held: Bytes,
     held_start: u64,
+    held_memory: Reservation,
     /// What has not been asked of the storage yet.
     unrequested: Range<u64>,
-    requests: VecDeque<JoinHandle<Result<Bytes>>>,
+    requests: VecDeque<(JoinHandle<Result<Bytes>>, Reservation)>,
 }
 
 impl ReadAhead {
@@ -32,6 +34,7 @@ impl ReadAhead {
     pub(crate) fn new(context: &Context, file: StoredFile, stretch: Range<u64>) -> Self {
         let (context, held_start) = (context.clone(), stretch.start);
         Self {
+            held_memory: context.memory.reservation(),
             context,
             file,
             held: Bytes::new(),
@@ -45,10 +48,16 @@ impl ReadAhead {
         while self.file.local_path().is_none()
             && self.requests.len() < REMOTE_PIECES_AHEAD
             && !self.unrequested.is_empty()
+            && let Some(memory) = self.context.spare(self.piece_bytes(REMOTE_PIECE_BYTES))
         {
             let (file, piece) = (self.file.clone(), self.take_unrequested(REMOTE_PIECE_BYTES));
-            self.requests.push_back(self.context.host.runtime().spawn(async move { file.read(piece).await }));
+            let request = self.context.host.runtime().spawn(async move { file.read(piece).await });
+            self.requests.push_back((request, memory));
         }
+    }
+
+    fn piece_bytes(&self, most: u64) -> usize {
+        self.unrequested.end.saturating_sub(self.unrequested.start).min(most) as usize
     }
 
     /// The bytes `range`, which must not start before those of the last call.
@@ -75,16 +84,22 @@ impl ReadAhead {
 
     fn next_piece(&mut self) -> Result<Bytes> {
         self.start();
-        if let Some(request) = self.requests.front_mut() {
+        if let Some((request, memory)) = self.requests.front_mut() {
             let piece =
                 self.context.run(async { request.await.map_err(|cause| error!(Internal, "{cause}"))? });
+            std::mem::swap(&mut self.held_memory, memory);
             self.requests.pop_front();
             self.start();
             return piece;
         }
-        let piece = self.take_unrequested(LOCAL_PIECE_BYTES);
-        let Some(path) = self.file.local_path().filter(|_| !piece.is_empty()) else {
-            return Err(cut_short());
+        let bytes = self.piece_bytes(SMALL_PIECE_BYTES);
+        self.held_memory.shrink_to(bytes);
+        self.held_memory.need(bytes)?;
+        let piece = self.take_unrequested(SMALL_PIECE_BYTES);
+        let path = match self.file.local_path() {
+            _ if piece.is_empty() => return Err(cut_short()),
+            Some(path) => path,
+            None => return self.context.run(self.file.read(piece)),
         };
         let (mut file, length) = (File::open(path)?, piece.end - piece.start);
         file.seek(SeekFrom::Start(piece.start))?;
@@ -97,7 +112,8 @@ impl ReadAhead {
     }
 
     fn take_unrequested(&mut self, most: u64) -> Range<u64> {
-        let piece = self.unrequested.start..self.unrequested.end.min(self.unrequested.start + most);
+        let piece =
+            self.unrequested.start..self.unrequested.end.min(self.unrequested.start.saturating_add(most));
         self.unrequested.start = piece.end;
         piece
     }
@@ -105,6 +121,6 @@ impl ReadAhead {
 
 impl Drop for ReadAhead {
     fn drop(&mut self) {
-        self.requests.iter().for_each(JoinHandle::abort);
+        self.requests.iter().for_each(|(request, _)| request.abort());
     }
 }

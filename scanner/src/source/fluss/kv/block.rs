@@ -13,6 +13,10 @@ pub(super) fn damaged(what: impl std::fmt::Display) -> Error {
     error!(Corrupt, "it is damaged: {what}")
 }
 
+fn masked_checksum(bytes: &[u8]) -> u32 {
+    crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
+}
+
 #[derive(Default)]
 pub(super) struct Decompressor(zstd::bulk::Decompressor<'static>);
 
@@ -30,9 +34,7 @@ impl Block {
     /// Checks and decompresses `stored`, which is a block with its trailer.
     pub(super) fn load(&mut self, stored: &[u8], decompressor: &mut Decompressor) -> Result<()> {
         let (checked, masked) = stored.split_last_chunk().ok_or_else(|| damaged("a block has no trailer"))?;
-        if crc_fast::crc32_iscsi(checked).rotate_right(15).wrapping_add(0xa282_ead8)
-            != u32::from_le_bytes(*masked)
-        {
+        if masked_checksum(checked) != u32::from_le_bytes(*masked) {
             bail!(Corrupt, "a block's checksum does not match");
         }
         let (&compression, data) = checked.split_last().ok_or_else(|| damaged("a block has no trailer"))?;
@@ -121,30 +123,37 @@ fn place(offset: u64, size: u64) -> Option<Range<u64>> {
     (size <= MAX_BLOCK_BYTES).then_some(offset..offset.checked_add(size.checked_add(TRAILER_BYTES)?)?)
 }
 
+/// A block without its checksum, which is made to match.
+pub(crate) fn fuzz(input: &[u8]) {
+    let stored = [input, &masked_checksum(input).to_le_bytes()].concat();
+    let (mut block, mut seen) = (Block::default(), 0);
+    if block.load(&stored, &mut Decompressor::default()).is_ok() {
+        let length = block.unread.len();
+        assert!(
+            [true, false]
+                .into_iter()
+                .filter_map(|deltas| block.index_entries(deltas))
+                .all(|places| places.len() <= length)
+        );
+        while let Ok(true) = block.advance() {
+            seen += 3 + block.value().len();
+        }
+        assert!(seen <= length);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
-
     proptest! {
         #![proptest_config(crate::seeded())]
-
         #[test]
         fn any_contents_with_a_right_checksum_give_an_error_or_entries_within_them(
             entries in prop::collection::vec(0..6u8, 0..40),
             compression in prop::sample::select(vec![0, 0, 0, 1, 4, 7, 9]),
         ) {
-            let mut stored = [&entries[..], &[0; 4], &[compression]].concat();
-            stored.extend(crc_fast::crc32_iscsi(&stored).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes());
-            let (mut block, mut seen) = (Block::default(), 0);
-            if block.load(&stored, &mut Decompressor::default()).is_ok() {
-                prop_assert!(block.index_entries(true).is_none_or(|places| places.len() <= entries.len()));
-                while let Ok(true) = block.advance() {
-                    seen += 3 + block.value().len();
-                }
-            }
-            prop_assert!(seen <= entries.len());
+            super::fuzz(&[&entries[..], &[0; 4], &[compression]].concat());
         }
     }
 }

@@ -12,6 +12,7 @@ use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::block::Decompressor;
+pub(crate) use self::block::fuzz as fuzz_block;
 use self::cursor::Cursor;
 use self::sst::Sst;
 use super::fault::code;
@@ -21,10 +22,12 @@ use super::schemas::Schemas;
 use super::table::Table;
 use crate::columns::Changes;
 use crate::error::{Error, Result, bail, error};
-use crate::host::{Context, Counter};
+use crate::host::{Context, Counter, Reservation};
 use crate::range::Bucket;
 
 const FILES_OPENED_AT_ONCE: usize = 16;
+/// Twice the usual size.
+const BLOCK_BYTES: usize = 8 << 10;
 const BATCH_ROWS: usize = 4096;
 /// Entries between two looks at the cancel flag, if few of them are rows.
 const ENTRIES_PER_STEP: usize = 16 * BATCH_ROWS;
@@ -40,6 +43,9 @@ pub(crate) struct SnapshotReader {
     last_key: Option<Vec<u8>>,
     /// What a value has in front of its schema id.
     tag_bytes: usize,
+    /// For the files' indexes and current blocks. It is not taken while the range may wait for a tail.
+    memory: Reservation,
+    index_bytes: usize,
     decompressor: Decompressor,
     decoder: RowDecoder,
 }
@@ -66,6 +72,7 @@ impl SnapshotReader {
         let (log_offset, files) =
             context.run(open_files(table, bucket, id)).map_err(|error| during(error, id))?;
         context.counters.add(Counter::SnapshotFiles, files.len());
+        let index_bytes = files.iter().map(|file| size_of_val(&file.blocks[..]) + BLOCK_BYTES).sum();
         let mut decompressor = Decompressor::default();
         let cursors =
             files.into_iter().filter_map(|file| Cursor::new(context, file, &mut decompressor).transpose());
@@ -78,6 +85,8 @@ impl SnapshotReader {
             cursors,
             last_key: None,
             tag_bytes,
+            memory: context.memory.reservation(),
+            index_bytes,
             decompressor,
             decoder,
         })
@@ -85,6 +94,7 @@ impl SnapshotReader {
 
     fn read(&mut self) -> Result<Changes> {
         self.context.check_cancelled()?;
+        self.memory.need(self.index_bytes)?;
         for _ in 0..ENTRIES_PER_STEP {
             let Some(mut cursor) = self.cursors.peek_mut() else { break };
             if self.last_key.as_deref() != Some(cursor.user_key()) {

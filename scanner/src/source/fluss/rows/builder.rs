@@ -8,7 +8,7 @@ use super::fields::{Fields, RowFormat, RowShape, Value, for_each_element};
 use crate::columns::ticks_per_second;
 use crate::source::fluss::types::FlussType;
 
-pub(super) struct Builder {
+pub(in crate::source::fluss) struct Builder {
     fluss_type: FlussType,
     /// Of a value, or 0 if the column has offsets or only children.
     width: usize,
@@ -21,13 +21,8 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub(super) fn new(fluss_type: &FlussType) -> Self {
-        let children: Vec<&FlussType> = match fluss_type {
-            FlussType::Array(element) => vec![element],
-            FlussType::Map(halves) => halves.iter().collect(),
-            FlussType::Row(fields) => fields.iter().map(|(_, field)| field).collect(),
-            _ => Vec::new(),
-        };
+    pub(in crate::source::fluss) fn new(fluss_type: &FlussType) -> Self {
+        let children = fluss_type.children();
         Self {
             width: fluss_type
                 .canonical()
@@ -43,7 +38,7 @@ impl Builder {
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, value: Value<'_>, format: RowFormat) -> Option<()> {
+    pub(in crate::source::fluss) fn push(&mut self, value: Value<'_>, format: RowFormat) -> Option<()> {
         use FlussType::*;
         match (value, &self.fluss_type) {
             (Value::Word(word), BigInt | Double) => self.values.extend_from_slice(&word.to_le_bytes()),
@@ -122,7 +117,7 @@ impl Builder {
     }
 
     /// Empties the builder. The array must be validated before it is read.
-    pub(super) fn finish(&mut self, data_type: &DataType) -> ArrayData {
+    pub(in crate::source::fluss) fn finish(&mut self, data_type: &DataType) -> ArrayData {
         let (rows, nulls) = (self.nulls.len(), self.nulls.finish());
         let (values, offsets) = (take_with_room(&mut self.values), take_with_room(&mut self.offsets));
         self.offsets.push(0);

@@ -16,7 +16,7 @@ pub(in crate::source::fluss) enum RowFormat {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Value<'a> {
+pub(in crate::source::fluss) enum Value<'a> {
     Null,
     /// A boolean, an integer, a small decimal, or the bits of a float.
     Word(i64),

@@ -6,16 +6,14 @@ mod fields;
 use arrow::array::{RecordBatch, make_array};
 use arrow::datatypes::SchemaRef;
 
-use self::builder::Builder;
+pub(super) use self::builder::Builder;
 use self::fields::{Fields, RowShape};
-pub(super) use self::fields::{RowFormat, varint};
+pub(super) use self::fields::{RowFormat, Value, varint};
 use super::schemas::Schemas;
 use super::types::FlussType;
 use crate::columns::{batch, validate};
 use crate::error::{Result, bail, error};
-
-/// A batch is full at this size, far below what 32-bit offsets can address.
-const MAX_BATCH_BYTES: usize = 16 << 20;
+use crate::host::Reservation;
 
 /// Collects rows of any of a table's schemas as the wanted columns.
 pub(super) struct RowDecoder {
@@ -27,6 +25,8 @@ pub(super) struct RowDecoder {
     plans: Vec<Plan>,
     rows: usize,
     bytes: usize,
+    full_bytes: usize,
+    memory: Reservation,
 }
 
 /// How rows of one schema are read.
@@ -44,6 +44,8 @@ impl RowDecoder {
         let builders = schemas.wanted().map(|column| Builder::new(&column.fluss_type)).collect();
         Self {
             schema: schemas.schema.clone(),
+            full_bytes: schemas.context.host.budget().batch_bytes(),
+            memory: schemas.context.memory.reservation(),
             schemas,
             format,
             builders,
@@ -58,7 +60,7 @@ impl RowDecoder {
     }
 
     pub(super) fn is_large(&self) -> bool {
-        self.bytes >= MAX_BATCH_BYTES
+        self.bytes >= self.full_bytes
     }
 
     pub(super) fn push(&mut self, schema_id: i32, row: &[u8]) -> Result<()> {
@@ -120,6 +122,8 @@ impl RowDecoder {
         });
         let columns = columns.collect::<Result<_>>()?;
         self.bytes = 0;
-        batch(self.schema.clone(), columns, std::mem::take(&mut self.rows))
+        let rows = batch(self.schema.clone(), columns, std::mem::take(&mut self.rows))?;
+        // The builders have made room for as much again.
+        self.memory.need(2 * rows.get_array_memory_size()).map(|()| rows)
     }
 }

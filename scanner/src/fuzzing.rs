@@ -1,0 +1,93 @@
+//! An entry for each parser, for the fuzzer and for replaying what it has found. Each takes any bytes,
+//! and panics only if the parser does, or accepts something that breaks its promise.
+
+use arrow::array::{RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, TimeUnit};
+
+use crate::columns::types;
+use crate::filter::{Extent, Filter, Value};
+use crate::range::{Properties, Range};
+use crate::source::{fluss, lake};
+use crate::sql::{Select, parse_condition};
+
+/// Takes one input.
+pub type Target = fn(&[u8]);
+
+/// By the name of its folder under `fuzz/corpus`.
+pub const TARGETS: [(&str, Target); 10] = [
+    ("ranges", ranges),
+    ("doris_types", doris_types),
+    ("sql", sql),
+    ("descriptors", crate::driver::descriptor::fuzz),
+    ("frames", fluss::fuzzing::frames),
+    ("log_batches", fluss::fuzzing::log_batches),
+    ("rows", fluss::fuzzing::rows),
+    ("sst_blocks", fluss::fuzzing::sst_blocks),
+    ("split_framing", crate::range::fuzz_split_framing),
+    ("parquet_lengths", lake::thrift::fuzz),
+];
+
+/// A line for each `key=value`.
+fn properties(input: &[u8]) -> Properties {
+    let text = String::from_utf8_lossy(input);
+    text.lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
+}
+
+fn ranges(input: &[u8]) {
+    let Ok(range) = Range::parse(&properties(input)) else { return };
+    // Printing leaves secrets out, and then a range may no longer be whole.
+    if let Ok(again) = Range::parse(&range.print()) {
+        assert_eq!((again.kind.to_string(), again.wanted), (range.kind.to_string(), range.wanted));
+    }
+}
+
+fn doris_types(_input: &[u8]) {}
+
+fn sql(input: &[u8]) {
+    let Ok(select) = Select::parse(&String::from_utf8_lossy(input)) else { return };
+    for conjunct in &select.condition {
+        assert_eq!(parse_condition(&conjunct.text).expect("printed text parses")[0].expr, conjunct.expr);
+    }
+    let (numbers, moment) = ("1", "2024-01-31 12:30:45");
+    let columns = [
+        ("b", DataType::Boolean, numbers),
+        ("i", DataType::Int64, numbers),
+        ("n", DataType::Decimal128(38, 9), numbers),
+        ("f", DataType::Float32, numbers),
+        ("s", DataType::Utf8, moment),
+        ("x", DataType::Binary, moment),
+        ("d", DataType::Date32, moment),
+        ("t", types::TIME, "12:30:45"),
+        ("w", types::timestamp(TimeUnit::Nanosecond, false), moment),
+    ];
+    let column =
+        |(name, data_type, text)| (name, cast(&StringArray::from(vec![text]), &data_type).expect("it casts"));
+    let row = RecordBatch::try_from_iter(columns.map(column)).expect("one row each");
+    let Ok(Some(filter)) = Filter::new(&select.condition, row.schema_ref(), false) else { return };
+    let extent =
+        |field: &arrow::datatypes::Field| Value::at(row.column_by_name(field.name())?, 0).map(Extent::only);
+    assert!(filter.may_pass(extent) || !filter.passes(&row).is_ok_and(|passes| passes.value(0)));
+    drop(filter.passes(&row));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    #[test]
+    fn every_seed_and_finding_passes() {
+        for (name, target) in super::TARGETS {
+            let folder = format!("{}/../fuzz/corpus/{name}", env!("CARGO_MANIFEST_DIR"));
+            let inputs: Vec<_> = fs::read_dir(&folder)
+                .expect(&folder)
+                .map(|file| fs::read(file.unwrap().path()).unwrap())
+                .collect();
+            assert!(!inputs.is_empty(), "{name} has no seed");
+            inputs.iter().for_each(|input| target(input));
+        }
+    }
+}
