@@ -7,10 +7,13 @@ VENV_READY := $(VENV)/ready-$(shell cksum < tests/requirements.txt | cut -d' ' -
 JARS_READY := target/jars/ready-$(shell cksum < tests/cluster/pom.xml | cut -d' ' -f1)
 SERVERS_READY := target/servers/ready-$(shell cksum < tests/servers/packages.txt | cut -d' ' -f1)
 
-.PHONY: build cluster-setup test-setup demo test lint header bench bench-kernels
+.PHONY: build jars cluster-setup test-setup demo test lint header bench bench-kernels
 
 build:
 	cargo build $(CARGO_FLAGS)
+
+jars: build
+	mvn --batch-mode --quiet -f ffi/java/pom.xml package $(if $(DORIS_API_VERSION),-Ddoris.api.version=$(DORIS_API_VERSION))
 
 cluster-setup: $(VENV_READY) $(JARS_READY)
 
@@ -35,7 +38,7 @@ $(SERVERS_READY):
 demo: build cluster-setup
 	$(PYTHON) tests/demo.py
 
-test: build test-setup
+test: jars test-setup
 	cargo test $(CARGO_FLAGS)
 	$(PYTHON) -m pytest $(PYTEST_FLAGS)
 
@@ -49,7 +52,7 @@ lint: $(VENV_READY)
 header:
 	LAKETAIL_WRITE_HEADER=1 cargo test $(CARGO_FLAGS) --lib the_header
 
-bench: build test-setup
+bench: jars test-setup
 	$(PYTHON) bench/harness/main.py $(BENCH_FLAGS)
 
 bench-kernels:

@@ -1,1 +1,21 @@
-//! The JNI door.
+//! The JNI door: the methods of the Java class `laketail.internal.Native`.
+
+mod call;
+mod doris;
+mod handles;
+mod host;
+mod scanner;
+mod strings;
+
+use ::jni::sys::jint;
+
+use self::call::natives;
+
+/// Changes whenever a jar built for an older library could misbehave. The Java class has its twin.
+const INTERFACE_VERSION: jint = 1;
+
+natives! {
+    fn interfaceVersion(_env) -> jint {
+        Ok(INTERFACE_VERSION)
+    }
+}

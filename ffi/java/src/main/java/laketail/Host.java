@@ -1,0 +1,55 @@
+package laketail;
+
+import java.util.Arrays;
+import java.util.Map;
+import java.util.OptionalLong;
+import laketail.internal.Handle;
+import laketail.internal.Native;
+import laketail.internal.NativeLibrary;
+import laketail.internal.Pairs;
+import org.apache.arrow.c.ArrowSchema;
+import org.apache.arrow.c.Data;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+
+/**
+ * What all scans of a process share: settings, I/O threads, connections and replayed tails. Any threads may use it
+ * at once. It logs to the {@link System.Logger} named {@code laketail}.
+ */
+public final class Host implements AutoCloseable {
+    final Handle handle;
+
+    /** A host with the settings of {@code laketail.toml}. */
+    public Host() throws LaketailException {
+        this(Map.of());
+    }
+
+    /** {@code settings} have the names and values of {@code laketail.toml}, and outrank that file. */
+    public Host(Map<String, String> settings) throws LaketailException {
+        String home = NativeLibrary.load().toString();
+        handle = new Handle(Native.newHost(home, Pairs.of(settings)));
+    }
+
+    /**
+     * Plans {@code sql} on the cluster {@code uri}, which is {@code fluss://host:port[,host:port]}. {@code options}
+     * have the names of Doris's catalog properties.
+     */
+    public Plan plan(String uri, String sql, Map<String, String> options) throws LaketailException {
+        try (BufferAllocator allocator = new RootAllocator(); ArrowSchema schema = ArrowSchema.allocateNew(allocator)) {
+            String[][] maps = handle.call(host -> Native.plan(host, uri, sql, Pairs.of(options), schema.memoryAddress()));
+            Map<String, String> about = Pairs.toMap(maps[0]);
+            return new Plan(
+                    Data.importSchema(allocator, schema, null),
+                    Arrays.stream(maps).skip(1).map(Pairs::toMap).toList(),
+                    about.containsKey("limit") ? OptionalLong.of(Long.parseLong(about.get("limit"))) : OptionalLong.empty(),
+                    Boolean.parseBoolean(about.get("is_count")),
+                    about.get("explanation"));
+        }
+    }
+
+    /** Scanners and batches made with this host stay valid. Closing again does nothing. */
+    @Override
+    public void close() {
+        handle.close();
+    }
+}

@@ -1,0 +1,9 @@
+package org.apache.doris.jni.spi.vec;
+
+public class ColumnType {
+    public enum Type {
+        BIGINT
+    }
+
+    public ColumnType(String name, Type type) {}
+}
