@@ -15,8 +15,9 @@ from adbc_workloads import adbc_workloads
 from cluster import Cluster
 from cluster.child import Child
 from hosts import ROOT
+from hosts.java_hosts import JavaHosts
 from servers import SITE_PACKAGES
-from workloads import Workload, Workloads
+from workloads import JAVA_DOORS, Workload, Workloads
 
 DOORS = ["laketail", "laketail_c", "laketail_cli"]
 PYTHON_READERS = {"duckdb", "fluss_rs", "laketail_cli"}
@@ -36,6 +37,7 @@ class Readers:
         self._cluster, self._cores = cluster, sorted(os.sched_getaffinity(0))
         # A process for each, so that none inherits another's heap or loaded drivers.
         self._children: dict[str, Child] = {}
+        self._java = JavaHosts(cluster.home / "doors", [ROOT / "bench" / "java" / "doors"])
         # Other servers start in or from this process.
         os.sched_setaffinity(0, self._cores[-1:])
 
@@ -46,11 +48,13 @@ class Readers:
     def _child(self, reader: str) -> Child:
         if reader.startswith("java"):
             return self._cluster.client
+        pinned = ["taskset", "--cpu-list", str(self._cores[0])]
+        if reader in JAVA_DOORS and reader not in self._children:
+            self._children[reader], _ = self._java.start("Doors", [], prefix=pinned)
         if reader not in self._children:
             python = [sys.executable, str(Path(__file__).with_name("python_readers.py"))]
             program = python if reader in PYTHON_READERS else [str(ROOT / "target/release/laketail-bench")]
-            command = ["taskset", "--cpu-list", str(self._cores[0]), *program]
-            self._children[reader] = Child(command, self._cluster.home / f"{reader}.log")
+            self._children[reader] = Child([*pinned, *program], self._cluster.home / f"{reader}.log")
         return self._children[reader]
 
     def _pin_servers(self, cores: list[int]) -> None:

@@ -11,7 +11,14 @@ NATIVE_PEERS = {
     "fluss_rs": "`fluss-rs`",
     "bare_driver": "bare driver",
 }
-HEADER = ["Workload", "Rust API", "C ABI", "Command line", "Floor", "Native peers", "Java"]
+DOORS = {
+    "laketail": "Rust API",
+    "laketail_c": "C ABI",
+    "laketail_java": "Java API",
+    "laketail_plugin": "Doris plugin",
+    "laketail_cli": "Command line",
+}
+HEADER = ["Workload", *DOORS.values(), "Floor", "Native peers", "Java"]
 
 
 def _ms(value: float) -> str:
@@ -33,7 +40,7 @@ def _cells(name: str, runs: dict[str, list[float]]) -> list[str]:
         for reader, label in (("java", ""), ("java_arrow", "Arrow poll "))
         if reader in ms
     ]
-    doors = [_ms(ms[door]) for door in ("laketail", "laketail_c", "laketail_cli")]
+    doors = [_ms(ms[door]) if door in ms else "" for door in DOORS]
     return [name, *doors, *("; ".join(cell) for cell in (floors, native, java))]
 
 

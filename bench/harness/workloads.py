@@ -8,12 +8,15 @@ from typing import Any
 from cluster import COMPACTED, Cluster, Table
 from hosts import LIBRARY
 from hosts.c_abi import Host
+from hosts.java_hosts import PLUGIN
 
 VALUES = {
     **dict.fromkeys(["a", "b", "c"], "BIGINT"),
     **dict.fromkeys(["x", "y"], "DOUBLE"),
     **dict.fromkeys(["category", "text"], "STRING"),
 }
+#: They read every Fluss workload.
+JAVA_DOORS = ["laketail_java", "laketail_plugin"]
 LAKE_PEERS = ["paimon", "duckdb", "java", "parquet_floor"]
 
 
@@ -65,9 +68,11 @@ class Workloads:
             "kv_snapshot": logs[0].get("fluss.kv_snapshot_id"),
             "segments": sorted(map(Path.as_posix, segments)),
             "library": str(LIBRARY),
+            "plugin": str(PLUGIN),
+            "doris_types": [table.columns[name].lower() for name in plan.schema.names],
             "warm": False,
         }
-        return Workload(name, peers, request)
+        return Workload(name, [*JAVA_DOORS, *peers], request)
 
     def _log_table(self, rows: int, batch: int) -> Table:
         table = self._cluster.create({"id": "BIGINT", **VALUES}, lake=False)
