@@ -25,7 +25,7 @@ def checked_jvm(main, *options, **keywords):
     with contextlib.closing(child):
         yield child
         assert child.process.poll() is None
-    assert log.read_text() == ""
+    assert not (printed := log.read_text()), printed[:4000]
 
 
 @contextlib.contextmanager

@@ -303,7 +303,8 @@ def test_one_native_thread_stays_attached_for_100000_calls(plugin, numbers):
         "native_thread", parameters=parameters, ranges=50
     )
     assert calls > 100_000 and rows == 50_000
-    assert 0 < references <= references_at_first
+    # The compiler holds a few while it works. One left by each range would be 49.
+    assert 0 < references < references_at_first + 10
 
 
 def test_a_tail_of_2_million_records_in_a_64_mb_heap(plugin, cluster):
@@ -349,6 +350,17 @@ def test_the_jars_are_stamped_and_hold_no_class_of_doris():
             manifest = jar.read("META-INF/MANIFEST.MF").decode()
         assert f"Implementation-Version: {version}\r" in manifest
     assert re.search(r"^Doris-Jni-Plugin-Api-Version: \d+(\.\d+)?\r$", manifest, re.M)
+
+
+def test_the_api_version_is_a_build_setting(tmp_path):
+    settings = [
+        f"-Djars.output={tmp_path}",
+        f"-Dcargo.output={tmp_path / 'none'}",
+        "-Ddoris.api.version=61.5",
+    ]
+    subprocess.run(["mvn", "--offline", "--quiet", "-f", ROOT / "ffi/java", *settings, "package"], check=True)
+    with zipfile.ZipFile(tmp_path / "fluss" / "laketail-doris-plugin.jar") as jar:
+        assert b"Doris-Jni-Plugin-Api-Version: 61.5\r" in jar.read("META-INF/MANIFEST.MF")
 
 
 def test_the_library_exports_exactly_the_native_methods():

@@ -52,7 +52,9 @@ class Api:
 
 
 def table_of(stream):
-    return pa.ipc.open_stream(base64.b64decode(stream)).read_all()
+    table = pa.ipc.open_stream(base64.b64decode(stream)).read_all()
+    table.validate(full=True)
+    return table
 
 
 @pytest.fixture(scope="module")
@@ -148,19 +150,23 @@ def test_each_kind_of_failure_has_its_exception_and_the_next_range_works(
         api.new_host(stall_time="1s")
 
 
-@pytest.mark.parametrize("room", [300, 3000])
-def test_a_batch_that_the_allocator_refuses_is_not_skipped(api, ranges, room):
-    scanner = api.scanner()
-    api.call("open", of=scanner, range=ranges[0])
-    api.call("limit", bytes=300 + room)
-    try:
-        with pytest.raises(ChildError, match="OutOfMemory"):
-            while (batch := api.call("next", of=scanner)) is not None:
-                api.call("close", of=batch)
-    finally:
-        api.call("limit", bytes=2**63 - 1)
-    with throws("InvalidInput", "no range is open"):
-        api.call("next", of=scanner)
+def test_a_batch_that_the_allocator_has_no_room_for_is_neither_skipped_nor_leaked(api, host, cluster):
+    table = cluster.create(COLUMNS, lake=False)
+    table.put(*typed_rows(0, 3000))
+    (range_,), scanner, outcomes = plan_of(host, cluster, table).ranges, api.scanner(), set()
+    for limit in (int(10_000 * 1.3**n) for n in range(24)):
+        api.call("open", of=scanner, range=range_)
+        api.call("limit", bytes=limit)
+        try:
+            api.call("close", of=api.call("next", of=scanner))
+            outcomes.add("read")
+        except ChildError as error:
+            outcomes.add(str(error).split(":")[0])
+            with throws("InvalidInput", "no range is open"):
+                api.call("next", of=scanner)
+        finally:
+            api.call("limit", bytes=2**63 - 1)
+    assert outcomes == {"laketail.LaketailException$LimitExceeded", "read"}
 
 
 def test_use_after_close_throws_and_a_batch_outlives_its_makers(api, cluster, orders, ranges):
@@ -225,7 +231,9 @@ def test_what_nobody_closes_is_freed_when_it_is_collected(api, faulty):
 
 
 def test_500_cycles_on_a_go_driver_under_garbage_collection():
-    with FlightSql() as flight, checked_jvm("ApiHost", "-Xmx64m") as jvm:
+    # Go's runtime puts its signal handlers in front of the JVM's, which the checks would report.
+    options = ["-Xmx64m", "-XX:+AllowUserSignalHandlers"]
+    with FlightSql() as flight, checked_jvm("ApiHost", *options) as jvm:
         flight.results["numbers"] = [pa.table({"n": range(20_000)})]
         settings, (range_,) = {"driver_dirs": str(SITE_PACKAGES)}, partitions(flight, "numbers")
         sums, used = zip(*jvm.call("cycles", count=500, settings=settings, range=range_), strict=True)

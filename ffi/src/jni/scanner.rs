@@ -5,7 +5,9 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 use ::jni::sys::{jint, jlong};
-use ::scanner::{Counters, Host, Scanner};
+use ::scanner::{Counters, Error, ErrorKind, Host, Scanner};
+use arrow::array::{Array, ArrayData};
+use arrow::buffer::Buffer;
 use arrow::datatypes::Schema;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use parking_lot::Mutex;
@@ -37,6 +39,13 @@ pub(super) unsafe fn export_schema(schema: &Schema, address: jlong) -> Result<()
     Ok(())
 }
 
+/// Java makes a validity buffer where there is none, and rounds its size up to a power of two.
+fn most_imported_bytes(data: &ArrayData) -> usize {
+    const STRUCTS: usize = 256;
+    let own: usize = data.buffers().iter().map(Buffer::len).sum();
+    STRUCTS + data.len() / 4 + own + data.child_data().iter().map(most_imported_bytes).sum::<usize>()
+}
+
 natives! {
     fn newScanner(env, host: jlong, scan_properties: Pairs<'local>) -> jlong {
         let scanner = Scanner::new(&*handles::get::<Host>(host, "host")?, properties(env, &scan_properties)?);
@@ -59,16 +68,24 @@ natives! {
         unsafe { export_schema(&opened, schema) }
     }
 
-    /// The number of rows, or 0 at the end. Each column is exported alone: Java imports a struct slowly.
-    fn next(_env, handle: jlong, arrays: jlong, count: jint) -> jint {
-        let Some(batch) = shared(handle)?.scanner.lock().next_batch()? else { return Ok(0) };
-        if batch.num_columns() != count as usize {
-            return Err(invalid(format!("there is room for {count} of {} columns", batch.num_columns())));
+    /// The number of rows, or 0 at the end. Each column is exported alone, and becomes a vector of its own.
+    fn next(_env, handle: jlong, arrays: jlong, count: jint, headroom: jlong) -> jint {
+        let shared = shared(handle)?;
+        let mut scanner = shared.scanner.lock();
+        let Some(batch) = scanner.next_batch()? else { return Ok(0) };
+        let columns: Vec<ArrayData> = batch.columns().iter().map(Array::to_data).collect();
+        // Arrow's Java library leaks a column that its allocator refuses midway.
+        let bytes: usize = columns.iter().map(most_imported_bytes).sum();
+        if bytes as jlong > headroom {
+            scanner.close_range();
+            let message = format!("a batch may need {bytes} bytes, and the allocator has room for {headroom}");
+            return Err(Error::new(ErrorKind::LimitExceeded, message).into());
         }
+        assert_eq!(columns.len(), count as usize, "Java has the open range's schema");
         let arrays = with_exposed_provenance_mut::<FFI_ArrowArray>(arrays as usize);
-        for (index, column) in batch.columns().iter().enumerate() {
-            // SAFETY: the Java class `Scanner` passes `count` empty ArrowArrays in a row, and `index` is below that.
-            unsafe { arrays.add(index).write(FFI_ArrowArray::new(&column.to_data())) };
+        for (index, column) in columns.iter().enumerate() {
+            // SAFETY: the Java class `Scanner` passes `count` empty ArrowArrays, and `index` is below that.
+            unsafe { arrays.add(index).write(FFI_ArrowArray::new(column)) };
         }
         Ok(batch.num_rows() as jint)
     }

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray, Date32Array, Int64Array, ListA
 use arrow::array::{StructArray, TimestampNanosecondArray, TimestampSecondArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
-use chrono::{DateTime, Datelike, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, Timelike};
 use proptest::prelude::*;
 
 use super::column::Column;
@@ -94,6 +94,15 @@ fn a_value_that_doris_cannot_hold_is_an_error_unless_it_is_null() {
     }
     assert_eq!(kind(written(Int64Array::from(vec![128]), "tinyint")), Some(ErrorKind::InvalidInput));
     assert_eq!(kind(written(TimestampSecondArray::from(vec![0]), "timestamptz(0)")), Some(ErrorKind::Stale));
+}
+
+#[test]
+fn every_day_is_the_calendars() {
+    for days in -720_000..2_940_000 {
+        let date = NaiveDate::from_epoch_days(days).filter(|date| (0..=9999).contains(&date.year()));
+        let packed = date.map(|date| (date.year() as u32) << 9 | date.month() << 5 | date.day());
+        assert_eq!(time::date_v2(days.into()), packed);
+    }
 }
 
 #[test]

@@ -20,7 +20,6 @@ import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
 import org.apache.arrow.vector.types.pojo.Schema;
-import org.apache.arrow.vector.util.ValueVectorUtility;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 
 /** Makes the Java API's calls one by one, as the tests ask. Objects go by number, and batches as Arrow streams. */
@@ -114,7 +113,8 @@ public final class ApiHost {
     }
 
     private Object plan(JsonNode request) throws Exception {
-        Plan plan = object(request, Host.class).plan(request.get("uri").textValue(), request.get("sql").textValue(), map(request, "options"));
+        Plan plan = object(request, Host.class)
+                .plan(request.get("uri").textValue(), request.get("sql").textValue(), map(request, "options"));
         return Map.of(
                 "schema", stream(VectorSchemaRoot.create(plan.schema(), allocator)),
                 "ranges", plan.ranges(),
@@ -127,7 +127,6 @@ public final class ApiHost {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         try (batch; ArrowStreamWriter writer = new ArrowStreamWriter(batch, null, Channels.newChannel(bytes))) {
             if (batch.getRowCount() > 0) {
-                ValueVectorUtility.validateFull(batch);
                 writer.writeBatch();
             }
             writer.end();

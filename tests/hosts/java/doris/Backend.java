@@ -57,7 +57,8 @@ final class Backend {
             }
         };
         List<JniScannerFactory> factories = new ArrayList<>();
-        ServiceLoader.load(DorisPlugin.class, loader).forEach(plugin -> plugin.getScannerFactories().forEach(factories::add));
+        ServiceLoader.load(DorisPlugin.class, loader)
+                .forEach(plugin -> plugin.getScannerFactories().forEach(factories::add));
         if (factories.size() != 1 || !factories.get(0).getName().equals("reader")) {
             throw new IllegalStateException("not exactly one factory, named `reader`: " + factories);
         }

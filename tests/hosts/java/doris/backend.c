@@ -49,7 +49,8 @@ BACKEND(jlong, mallocedBytes) {
 }
 
 static jint count_reference(jvmtiHeapReferenceKind kind, const jvmtiHeapReferenceInfo *info, jlong class_tag,
-                            jlong referrer_class_tag, jlong size, jlong *tag, jlong *referrer_tag, jint length, void *count) {
+                            jlong referrer_class_tag, jlong size, jlong *tag, jlong *referrer_tag,
+                            jint length, void *count) {
   *(jlong *)count += kind == JVMTI_HEAP_REFERENCE_JNI_LOCAL || kind == JVMTI_HEAP_REFERENCE_JNI_GLOBAL;
   return 0;
 }
@@ -57,7 +58,8 @@ static jint count_reference(jvmtiHeapReferenceKind kind, const jvmtiHeapReferenc
 // The local and global JNI references of the whole JVM.
 static jlong references(jvmtiEnv *tool) {
   jlong count = 0;
-  (*tool)->FollowReferences(tool, 0, NULL, NULL, &(jvmtiHeapCallbacks){.heap_reference_callback = count_reference}, &count);
+  jvmtiHeapCallbacks callbacks = {.heap_reference_callback = count_reference};
+  (*tool)->FollowReferences(tool, 0, NULL, NULL, &callbacks, &count);
   return count;
 }
 
@@ -81,7 +83,8 @@ static void *scan(void *argument) {
   (*job->vm)->GetEnv(job->vm, (void **)&tool, JVMTI_VERSION_1_2);
   (*tool)->AddCapabilities(tool, &(jvmtiCapabilities){.can_tag_objects = 1});
   jclass base = (*env)->FindClass(env, "org/apache/doris/jni/spi/JniScanner");
-  jmethodID create = (*env)->GetMethodID(env, (*env)->GetObjectClass(env, job->scanners), "get", "()Ljava/lang/Object;"),
+  jclass supplier = (*env)->GetObjectClass(env, job->scanners);
+  jmethodID create = (*env)->GetMethodID(env, supplier, "get", "()Ljava/lang/Object;"),
             open = (*env)->GetMethodID(env, base, "open", "()V"),
             next = (*env)->GetMethodID(env, base, "getNextBatchMeta", "()J"),
             release = (*env)->GetMethodID(env, base, "releaseTable", "()V"),

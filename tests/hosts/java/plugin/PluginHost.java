@@ -23,7 +23,7 @@ public final class PluginHost {
                 .query("out_of_order", PluginHost::outOfOrder)
                 .query("native_thread", request -> Backend.scanOnNativeThread(
                         () -> backend.factory.create(1, parameters(request)), request.get("ranges").asInt()))
-                .query("memory", request -> Map.of("blocks", Backend.blocksInUse(), "malloced", Backend.mallocedBytes()))
+                .query("memory", any -> Map.of("blocks", Backend.blocksInUse(), "malloced", Backend.mallocedBytes()))
                 .serve();
     }
 
@@ -39,7 +39,8 @@ public final class PluginHost {
         List<Object> batches = new ArrayList<>();
         Map<String, String> statistics = backend.scan(parameters(request), layouts.size(), inTurn, address -> {
             MetaArray meta = new MetaArray(address);
-            batches.add(Map.of("rows", meta.rows, "columns", copyAll(meta, layouts, meta.rows), "words", meta.wordsRead()));
+            List<Object> columns = copyAll(meta, layouts, meta.rows);
+            batches.add(Map.of("rows", meta.rows, "columns", columns, "words", meta.wordsRead()));
         });
         return Map.of("batches", batches, "statistics", statistics);
     }
@@ -56,7 +57,8 @@ public final class PluginHost {
             case "fixed" -> column.put("data", hex(meta.next(rows * layout.get("width").asLong())));
             case "string" -> {
                 ByteBuffer offsets = meta.nextOffsets(rows, 4);
-                column.putAll(Map.of("offsets", hex(offsets), "data", hex(meta.next(MetaArray.lastOffset(offsets, 4)))));
+                column.put("offsets", hex(offsets));
+                column.put("data", hex(meta.next(MetaArray.lastOffset(offsets, 4))));
             }
             case "varbinary" -> {
                 List<String> values = new ArrayList<>();

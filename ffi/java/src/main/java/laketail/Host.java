@@ -36,12 +36,13 @@ public final class Host implements AutoCloseable {
      */
     public Plan plan(String uri, String sql, Map<String, String> options) throws LaketailException {
         try (BufferAllocator allocator = new RootAllocator(); ArrowSchema schema = ArrowSchema.allocateNew(allocator)) {
-            String[][] maps = handle.call(host -> Native.plan(host, uri, sql, Pairs.of(options), schema.memoryAddress()));
+            String[][] maps = handle.call(id -> Native.plan(id, uri, sql, Pairs.of(options), schema.memoryAddress()));
             Map<String, String> about = Pairs.toMap(maps[0]);
+            String limit = about.get("limit");
             return new Plan(
                     Data.importSchema(allocator, schema, null),
                     Arrays.stream(maps).skip(1).map(Pairs::toMap).toList(),
-                    about.containsKey("limit") ? OptionalLong.of(Long.parseLong(about.get("limit"))) : OptionalLong.empty(),
+                    limit == null ? OptionalLong.empty() : OptionalLong.of(Long.parseLong(limit)),
                     Boolean.parseBoolean(about.get("is_count")),
                     about.get("explanation"));
         }

@@ -69,12 +69,13 @@ public final class Scanner implements AutoCloseable {
      */
     public synchronized VectorSchemaRoot next() throws LaketailException {
         try (ExportedColumns columns = new ExportedColumns(allocator, schema)) {
-            int rows = handle.call(id -> Native.next(id, columns.address(), schema.getFields().size()));
+            int count = schema.getFields().size();
+            int rows = handle.call(id -> Native.next(id, columns.address(), count, allocator.getHeadroom()));
             return rows == 0 ? null : orCloseRange(() -> columns.toBatch(rows));
         }
     }
 
-    /** Arrow may refuse, as when the allocator is full. The range must then not go on without what was lost. */
+    /** If Arrow fails, the range must not go on without what was lost. */
     private <T> T orCloseRange(Supplier<T> importer) throws LaketailException {
         try {
             return importer.get();

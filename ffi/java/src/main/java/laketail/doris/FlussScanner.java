@@ -36,7 +36,8 @@ final class FlussScanner extends JniScanner {
     protected void openInternal() throws LaketailException {
         if (VectorTable.class.desiredAssertionStatus()) {
             throw new LaketailException.Unsupported("laketail hands Doris readable tables, which it cannot release "
-                    + "while Java assertions are on; add -da:" + VectorTable.class.getName() + " to the BE's JVM options");
+                    + "while Java assertions are on; add -da:" + VectorTable.class.getName()
+                    + " to the BE's JVM options");
         }
         closeInternal();
         NativeLibrary.load();

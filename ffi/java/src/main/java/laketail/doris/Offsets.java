@@ -24,8 +24,9 @@ record Offsets(int first, long[] changes) {
     /** Without a name, the JVM's own zone. */
     static Offsets of(String name) throws LaketailException {
         try {
-            boolean isUnset = name == null || name.isBlank();
-            ZoneId zone = isUnset ? ZoneId.systemDefault() : ZoneId.of(DORIS_NAMES.getOrDefault(name, name), ZoneId.SHORT_IDS);
+            ZoneId zone = name == null || name.isBlank()
+                    ? ZoneId.systemDefault()
+                    : ZoneId.of(DORIS_NAMES.getOrDefault(name, name), ZoneId.SHORT_IDS);
             return KNOWN.computeIfAbsent(zone, unknown -> listed(unknown.getRules()));
         } catch (DateTimeException cause) {
             throw new LaketailException.InvalidInput("`time_zone` is `" + name + "`: " + cause.getMessage());
@@ -36,8 +37,9 @@ record Offsets(int first, long[] changes) {
         Instant start = Instant.parse("-9999-01-01T00:00:00Z");
         LongStream.Builder changes = LongStream.builder();
         ZoneOffsetTransition change = rules.nextTransition(start);
-        for (; change != null && change.getInstant().isBefore(END); change = rules.nextTransition(change.getInstant())) {
+        while (change != null && change.getInstant().isBefore(END)) {
             changes.add(change.toEpochSecond()).add(change.getOffsetAfter().getTotalSeconds());
+            change = rules.nextTransition(change.getInstant());
         }
         return new Offsets(rules.getOffset(start).getTotalSeconds(), changes.build().toArray());
     }

@@ -34,7 +34,8 @@ public final class Native {
 
     public static native void open(long scanner, String[] range, long schemaAddress) throws LaketailException;
 
-    public static native int next(long scanner, long arraysAddress, int arrayCount) throws LaketailException;
+    public static native int next(long scanner, long arraysAddress, int arrayCount, long headroom)
+            throws LaketailException;
 
     public static native void setBatchRows(long scanner, int rows) throws LaketailException;
 
