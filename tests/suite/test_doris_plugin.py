@@ -134,7 +134,7 @@ def test_every_type_inside_an_array_inside_a_struct_inside_a_map(plugin, cluster
         [(1, {"items": [first, None, second]}), (2, {"items": None}), (3, None), (4, {"items": []})]
         for *_, first, second in known.values()
     ]
-    rows = [(n, *[full, [None] * len(full), [[]] * len(full)][n % 3]) for n in range(9)]
+    rows = [(n, *[full, [None] * len(full), [[]] * len(full)][n % 3]) for n in range(15)]
     nested = {name: f"MAP<INT, ROW<items ARRAY<{type_[0]}>>>" for name, type_ in known.items()}
     table, range_ = written(cluster, kind, {"id": "INT", **nested}, rows)
     columns = {name: map_(INT, row({"items": array(DORIS_TYPES[type_[0]])})) for name, type_ in known.items()}

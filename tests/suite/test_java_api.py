@@ -1,6 +1,7 @@
 """The Java API, in a real JVM that checks every JNI call."""
 
 import base64
+import os
 import re
 import shutil
 import subprocess
@@ -219,15 +220,17 @@ def test_a_log_handler_that_throws_fails_no_scan(api, orders, ranges):
     assert_same_rows(rows, orders.rows)
 
 
-def test_what_nobody_closes_is_freed_when_it_is_collected(api, faulty):
-    host = api.new_host(driver_dirs=str(faulty.folder))
+def test_what_nobody_closes_is_freed_when_it_is_collected(api, jvm):
+    def threads_after_collecting():
+        api.call("collect")
+        return len(os.listdir(f"/proc/{jvm.process.pid}/task"))
+
+    before, host = threads_after_collecting(), api.new_host(io_threads="100")
     scanner = api.scanner(host)
-    api.rows(scanner, [faulty.range(faulty.build())])
-    api.call("collect")
-    assert "release database" not in faulty.calls()
-    for forgotten in (host, scanner):
-        api.call("forget", of=forgotten)
-    wait_until(lambda: api.call("collect") or "release database" in faulty.calls())
+    api.call("forget", of=host)
+    assert threads_after_collecting() > before + 50
+    api.call("forget", of=scanner)
+    wait_until(lambda: threads_after_collecting() < before + 50)
 
 
 def test_500_cycles_on_a_go_driver_under_garbage_collection():
