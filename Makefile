@@ -7,7 +7,7 @@ VENV_READY := $(VENV)/ready-$(shell cksum < tests/requirements.txt | cut -d' ' -
 JARS_READY := target/jars/ready-$(shell cksum < tests/cluster/pom.xml | cut -d' ' -f1)
 SERVERS_READY := target/servers/ready-$(shell cksum < tests/servers/packages.txt | cut -d' ' -f1)
 
-.PHONY: build jars cluster-setup test-setup demo test lint header bench bench-kernels
+.PHONY: build jars cluster-setup test-setup demo test lint header bench bench-kernels faults fuzz
 
 build:
 	cargo build $(CARGO_FLAGS)
@@ -44,7 +44,7 @@ test: jars test-setup
 
 lint: $(VENV_READY)
 	cargo fmt --all --check
-	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --all-targets --features laketail-fuzz/engine -- -D warnings
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
@@ -57,3 +57,15 @@ bench: jars test-setup
 
 bench-kernels:
 	cargo bench --locked --workspace --bench kernels
+
+faults: build test-setup
+	FAULT_SCANS=200 $(PYTHON) -m pytest tests/suite/test_fault_run.py
+
+FUZZ_TARGETS ?= $(notdir $(wildcard fuzz/corpus/*))
+FUZZ_SECONDS ?= 300
+fuzz:
+	RUSTC_WORKSPACE_WRAPPER=$(abspath fuzz/instrument) cargo build $(CARGO_FLAGS) --features laketail-fuzz/engine --bin laketail-fuzz
+	for name in $(FUZZ_TARGETS); do \
+	  mkdir -p target/fuzz/$$name && FUZZ_TARGET=$$name target/release/laketail-fuzz -max_total_time=$(FUZZ_SECONDS) \
+	    -timeout=10 -artifact_prefix=fuzz/corpus/$$name/ target/fuzz/$$name fuzz/corpus/$$name || exit; \
+	done

@@ -133,6 +133,11 @@ typedef struct LaketailPair {
 // several at once, until the host and all its scanners are freed. It must not throw or call laketail.
 typedef void (*LaketailLogFn)(void *context, LaketailLogLevel level, const char *line);
 
+// Told that `bytes` more count against `memory_limit`, or fewer if negative. Returning false refuses a
+// growth: the scan then spills or reads less far ahead, or fails with `LAKETAIL_CODE_LIMIT_EXCEEDED`.
+// It is called from any thread, one call at a time, and must not block, throw or call laketail.
+typedef bool (*LaketailMemoryFn)(void *context, int64_t bytes);
+
 // What a caller needs to put the rows of a plan's ranges together.
 typedef struct LaketailPlanInfo {
   size_t range_count;
@@ -175,6 +180,12 @@ struct LaketailError *laketail_host_new(const struct LaketailPair *settings,
                                         LaketailLogFn log,
                                         void *log_context,
                                         struct LaketailHost **out);
+
+// Has `observer` told of every reservation, starting with what is in use now. By the time that it is
+// replaced, or the host and all its scanners are freed, its changes add up to zero.
+struct LaketailError *laketail_host_observe_memory(const struct LaketailHost *host,
+                                                   LaketailMemoryFn observer,
+                                                   void *context);
 
 // Frees the handle. Plans, scanners and batches made with it stay valid.
 void laketail_host_free(struct LaketailHost *host);

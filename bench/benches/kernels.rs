@@ -48,18 +48,21 @@ fn merge(criterion: &mut Criterion) -> laketail::Result<()> {
         let replay = || {
             let mut replay = Replay::new(layout.clone());
             log.iter().try_for_each(|batch| replay.push(writes(batch.clone())))?;
-            replay.finish()
+            replay.finish(&Default::default())
         };
         let tail = replay()?;
         let run = |batches: &Vec<RecordBatch>| Run {
             name: String::new(),
             lower_bound: lower_bound.clone(),
-            changes: Box::new(batches.clone().into_iter().map(|batch| Ok(writes(batch)))),
+            batches: Marked::each(
+                Box::new(batches.clone().into_iter().map(|batch| Ok(writes(batch)))),
+                &layout,
+            ),
         };
         let kept_rows = |batch: laketail::Result<Marked>| batch?.finish(&[0, 1]).map(|rows| rows.num_rows());
         let suppressed = |batch: &RecordBatch| {
             let mut batch = Marked::new(writes(batch.clone()), &layout)?;
-            tail.suppress(&mut batch);
+            tail.suppress(&mut batch, &Default::default())?;
             Ok(batch)
         };
 
@@ -73,7 +76,7 @@ fn merge(criterion: &mut Criterion) -> laketail::Result<()> {
             })
         });
         group.bench_function("merge three runs", |bencher| {
-            let merged = || RunMerge::new(layout.clone(), runs.iter().map(run).collect());
+            let merged = || RunMerge::new(runs.iter().map(run).collect());
             bencher.iter(|| merged().map(kept_rows).sum::<Result<usize, _>>().expect("rows"))
         });
     }

@@ -6,3 +6,6 @@ mod c;
 mod guard;
 mod home;
 mod jni;
+
+#[global_allocator]
+static ALLOCATOR: scanner::Allocator = scanner::Allocator;

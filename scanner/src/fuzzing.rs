@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::columns::types;
 use crate::filter::{Extent, Filter, Value};
-use crate::range::{Properties, Range};
+use crate::range::{Lookup, Properties, Range};
 use crate::source::{fluss, lake};
 use crate::sql::{Select, parse_condition};
 
@@ -45,7 +45,9 @@ fn ranges(input: &[u8]) {
     }
 }
 
-fn doris_types(_input: &[u8]) {}
+fn doris_types(input: &[u8]) {
+    drop(crate::doris::column_types(Lookup::new(&properties(input))));
+}
 
 fn sql(input: &[u8]) {
     let Ok(select) = Select::parse(&String::from_utf8_lossy(input)) else { return };

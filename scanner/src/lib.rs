@@ -38,7 +38,7 @@ mod verify;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
+pub use host::{Allocator, Cancellation, Counters, Host, LogLevel, Settings};
 pub use output::doris;
 pub use plan::{Plan, explain, plan};
 pub use range::{Properties, planned_limit};

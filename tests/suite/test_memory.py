@@ -144,7 +144,7 @@ def test_every_type_comes_back_from_disk(cluster, properties):
             ]
         ]
     )
-    host = Host(memory_limit="24MiB")
+    host = Host(memory_limit="12MiB")
     for mode in (REQUIRED, DISABLED):
         scanner = Scanner(host)
         assert_same_rows(scanner.rows(plan_of(host, cluster, table, options=mode).ranges), table.rows)

@@ -1,8 +1,8 @@
 //! Bytes counted against `memory_limit`.
 //!
 //! Memory is either *spare*, which a scan can do without (reading ahead, keeping a tail in memory), or
-//! *needed*. Spare memory is refused early. For needed memory a scan waits, and since scans wait while
-//! holding some, one of them at a time may pass the limit, so that there is always one that can go on.
+//! *needed*. Spare memory is refused above half the limit. For needed memory a scan waits above three
+//! quarters. Scans wait while holding some, so one at a time may go past that, and can always go on.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex};
 
+use super::allocator::IS_MEMORY_SHORT;
 use super::{Cancellation, Counter, Counters, stalled};
 use crate::error::{Result, bail};
 
@@ -32,7 +33,7 @@ pub(crate) struct Budget {
 #[derive(Default)]
 struct State {
     used: usize,
-    /// The address of the one account that may pass the limit.
+    /// The address of the one account that may pass the common limit.
     overdrawn: Option<usize>,
     releases: u64,
     observer: Option<Observer>,
@@ -92,6 +93,23 @@ impl Budget {
         Ok(())
     }
 
+    /// No spare memory is granted above this.
+    fn spare_limit(&self) -> usize {
+        self.limit / 2
+    }
+
+    /// Only one account at a time gets memory above this.
+    fn common_limit(&self) -> usize {
+        self.limit - self.share()
+    }
+
+    fn set_used(&self, state: &mut State, used: usize) {
+        if (state.used > self.spare_limit()) != (used > self.spare_limit()) {
+            IS_MEMORY_SHORT.store(used > self.spare_limit(), Relaxed);
+        }
+        state.used = used;
+    }
+
     /// `admits` gets the bytes that would be in use. Caches make room before it is asked a last time.
     fn take(&self, bytes: usize, admits: impl Fn(&mut State, usize, bool) -> bool) -> Result<(), Refusal> {
         let mut is_last_try = false;
@@ -103,7 +121,7 @@ impl Budget {
             } else if state.observer.as_ref().is_some_and(|observer| !observer(bytes as i64)) {
                 Refusal::ByObserver
             } else {
-                state.used = total;
+                self.set_used(&mut state, total);
                 return Ok(());
             };
             drop(state);
@@ -132,7 +150,7 @@ impl Account {
     /// Whether this scanner has taken its share, or the host has no memory to spare.
     pub(crate) fn is_crowded(&self) -> bool {
         let budget = &self.budget;
-        self.needed.load(Relaxed) > budget.share() || budget.state.lock().used > budget.limit - budget.share()
+        self.needed.load(Relaxed) > budget.share() || budget.state.lock().used > budget.spare_limit()
     }
 
     fn id(&self) -> usize {
@@ -147,7 +165,8 @@ impl Account {
             bail!(LimitExceeded, "the range needs {own_size} at once, but memory_limit is {limit_size}");
         }
         let admits = |state: &mut State, total: usize, is_last_try: bool| {
-            total <= *limit || (is_last_try && *state.overdrawn.get_or_insert(self.id()) == self.id())
+            total <= self.budget.common_limit()
+                || (is_last_try && *state.overdrawn.get_or_insert(self.id()) == self.id())
         };
         let mut progress = None;
         loop {
@@ -177,12 +196,13 @@ impl Account {
     fn give_back(&self, bytes: usize, needed: usize) {
         let holds_nothing = self.needed.fetch_sub(needed, Relaxed) == needed;
         let mut state = self.budget.state.lock();
-        state.used -= bytes;
+        let used = state.used - bytes;
+        self.budget.set_used(&mut state, used);
         state.releases += 1;
         if let Some(observer) = state.observer.as_ref().filter(|_| bytes > 0) {
             observer(-(bytes as i64));
         }
-        if state.used <= self.budget.limit || (holds_nothing && state.overdrawn == Some(self.id())) {
+        if state.used <= self.budget.common_limit() || (holds_nothing && state.overdrawn == Some(self.id())) {
             state.overdrawn = None;
             self.budget.released.notify_all();
         }
@@ -207,7 +227,7 @@ impl Reservation {
     #[must_use]
     pub(crate) fn ask(&mut self, bytes: usize) -> bool {
         let budget = &self.account.budget;
-        let admits = |_: &mut State, total, _| total <= budget.limit - budget.share();
+        let admits = |_: &mut State, total, _| total <= budget.spare_limit();
         let is_granted = bytes <= self.bytes || budget.take(bytes - self.bytes, admits).is_ok();
         self.bytes = self.bytes.max(if is_granted { bytes } else { 0 });
         is_granted
@@ -242,11 +262,11 @@ mod tests {
     fn spare_memory_ends_early_and_only_one_scanner_passes_the_limit() {
         let budget = Arc::new(Budget::new(100, Duration::from_millis(1)));
         let [mut spare, mut first, mut second] = [(); 3].map(|()| reservation(&budget));
-        assert!(spare.ask(75) && !spare.ask(76));
+        assert!(spare.ask(50) && !spare.ask(51));
         first.need(60).unwrap();
         assert!(first.need(101).unwrap_err().to_string().contains("needs 101 B at once"));
         assert!(second.need(1).unwrap_err().to_string().contains("stall_timeout"));
-        spare.shrink_to(40);
+        spare.shrink_to(15);
         second.need(100).unwrap();
         drop((spare, first, second));
         assert_eq!(budget.state.lock().used, 0);
@@ -268,6 +288,6 @@ mod tests {
         };
         std::thread::scope(|scope| (0..16).for_each(|_| drop(scope.spawn(scan))));
         assert_eq!(used.load(Relaxed), 0);
-        assert!(peak.load(Relaxed) <= 140);
+        assert!(peak.load(Relaxed) <= 75 + 40);
     }
 }

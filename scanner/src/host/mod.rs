@@ -1,5 +1,6 @@
 //! What a host process grants: settings, threads, memory, logging, cancellation and counters.
 
+mod allocator;
 mod budget;
 mod checksum;
 mod context;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
+pub use self::allocator::Allocator;
 pub(crate) use self::budget::{Account, Budget, Reservation};
 pub(crate) use self::checksum::Checksum;
 pub use self::context::Cancellation;

@@ -15,6 +15,11 @@ pub(super) fn missing(key: &str) -> Error {
     error!(InvalidInput, "the key `{key}` is missing")
 }
 
+/// `$` and the Base64 of UTF-8 text.
+pub(crate) fn decode_name(token: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(token.strip_prefix('$')?).ok()?).ok()
+}
+
 impl<'a> Lookup<'a> {
     pub(crate) fn new(properties: &'a Properties) -> Self {
         Self(properties)
@@ -70,8 +75,7 @@ impl<'a> Lookup<'a> {
     pub(crate) fn names(self, plain_key: &str, encoded_key: &str) -> Result<Option<Vec<String>>> {
         if let Some(tokens) = self.text(encoded_key) {
             let decode = |token: &str| {
-                let bytes = token.trim().strip_prefix('$').and_then(|text| BASE64_STANDARD.decode(text).ok());
-                bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| {
+                decode_name(token.trim()).ok_or_else(|| {
                     error!(
                         InvalidInput,
                         "`{encoded_key}` holds `{token}`, which is not `$` and the Base64 of a name"

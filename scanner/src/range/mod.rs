@@ -17,7 +17,7 @@ use std::fmt;
 pub(crate) use self::adbc::{AdbcRange, AdbcRequest, AdbcTarget, DatabaseOptions, DriverRef};
 pub(crate) use self::cluster::{Cluster, Login};
 pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef, fuzz_split_framing};
-pub(crate) use self::lookup::Lookup;
+pub(crate) use self::lookup::{Lookup, decode_name};
 pub(crate) use self::storage::StorageOptions;
 use crate::Result;
 

@@ -19,6 +19,9 @@ use self::run::Job;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
+#[global_allocator]
+static ALLOCATOR: laketail::Allocator = laketail::Allocator;
+
 fn main() -> ExitCode {
     match execute(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,

@@ -16,6 +16,7 @@ use arrow::array::RecordBatch;
 
 use self::column::Column;
 use self::memory::Memory;
+pub(crate) use self::parameters::column_types;
 pub use self::zone::Zone;
 use crate::error::{Error, Result, error};
 use crate::host::{Cancellation, Host};
@@ -39,7 +40,7 @@ impl Reader {
     /// `time_zone` names.
     pub fn open(host: &Host, parameters: &Properties, zone: Zone) -> Result<Self> {
         let map = Lookup::new(parameters);
-        let types = parameters::column_types(map)?;
+        let types = column_types(map)?;
         let mut scanner = Scanner::new(host, Properties::new());
         let schema = scanner.open(parameters)?;
         let columns = schema.fields().iter().zip(&types).map(|(field, wanted)| {

@@ -8,7 +8,7 @@ const TYPES: &str = "columns_types";
 const TYPES_BASE64: &str = "columns_types_base64";
 
 /// The type of each required column, in order.
-pub(super) fn column_types(map: Lookup<'_>) -> Result<Vec<Type>> {
+pub(crate) fn column_types(map: Lookup<'_>) -> Result<Vec<Type>> {
     let is_encoded = map.text(TYPES_BASE64).is_some();
     if is_encoded != map.text(keys::COLUMNS_BASE64).is_some() {
         bail!(InvalidInput, "`{}` and `{TYPES_BASE64}` must be given together", keys::COLUMNS_BASE64);

@@ -1,7 +1,5 @@
 //! Doris's type strings, such as `map<int,array<decimal64(12,2)>>`.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use crate::error::{Error, Result, bail, error};
 
 /// Far more than Doris allows, and little enough for a host's stack.
@@ -9,7 +7,7 @@ const MAX_DEPTH: usize = 64;
 
 /// What a type means for the bytes that Doris reads. A text's length and a timestamp's scale mean nothing.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Type {
+pub(crate) enum Type {
     Boolean,
     Integer { bytes: u8 },
     Float { bytes: u8 },
@@ -78,10 +76,9 @@ impl<'a> Parser<'a> {
         let (name, rest) = self.rest.split_once(':').ok_or_else(|| self.expected("`name:type`"))?;
         let decoded = match self.field_names {
             FieldNames::Plain => Some(name.trim().into()),
-            FieldNames::Encoded => name.strip_prefix('$').and_then(|text| BASE64_STANDARD.decode(text).ok()),
+            FieldNames::Encoded => crate::range::decode_name(name),
         };
-        let name = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
-        let name = name.ok_or_else(|| self.expected("`$` and the Base64 of a name"))?;
+        let name = decoded.ok_or_else(|| self.expected("`$` and the Base64 of a name"))?;
         self.rest = rest;
         Ok(name)
     }

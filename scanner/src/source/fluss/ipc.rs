@@ -22,7 +22,7 @@ const MAX_BUFFER_BYTES: i64 = 1 << 30;
 /// Decodes record batch messages that come without a schema message.
 #[derive(Default)]
 pub struct IpcDecoder {
-    zstd: zstd::bulk::Decompressor<'static>,
+    zstd: Option<zstd::bulk::Decompressor<'static>>,
     /// For the largest message so far.
     memory: Option<Reservation>,
     decoded_bytes: usize,
@@ -100,7 +100,9 @@ impl IpcDecoder {
         self.reserve(length)?;
         let mut bytes = Vec::with_capacity(length);
         let written = match codec {
-            CompressionType::ZSTD => self.zstd.decompress_to_buffer(compressed, &mut bytes),
+            CompressionType::ZSTD => {
+                self.zstd.get_or_insert_default().decompress_to_buffer(compressed, &mut bytes)
+            }
             CompressionType::LZ4_FRAME => {
                 lz4_flex::frame::FrameDecoder::new(compressed).take(length as u64).read_to_end(&mut bytes)
             }

@@ -1,0 +1,14 @@
+//! libFuzzer on the parser that `FUZZ_TARGET` names.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use laketail::fuzzing::{TARGETS, Target};
+
+static TARGET: LazyLock<Target> = LazyLock::new(|| {
+    let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
+    TARGETS.iter().find(|(known, _)| *known == name).expect("FUZZ_TARGET names a folder in fuzz/corpus").1
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
