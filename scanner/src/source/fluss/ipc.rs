@@ -140,7 +140,13 @@ where
             return Err(damaged("a validity buffer is too short"));
         }
         let (buffer_count, children) = layout(data_type);
-        let buffers = (0..buffer_count).map(|_| self.buffer()).collect::<Result<_>>()?;
+        let mut buffers = (0..buffer_count).map(|_| self.buffer()).collect::<Result<Vec<_>>>()?;
+        if let (DataType::Utf8 | DataType::Binary | DataType::List(_) | DataType::Map(..), [offsets, ..]) =
+            (data_type, &mut buffers[..])
+        {
+            // Arrow's validation panics on part of an offset.
+            *offsets = offsets.slice_with_length(0, offsets.len() / 4 * 4);
+        }
         let children = children.map(|child| self.array(child)).collect::<Result<_>>()?;
         if length == 0 {
             // Java may write no offsets at all for an empty array.

@@ -8,6 +8,8 @@ use crate::source::fluss::rows::varint;
 /// The compression type and the checksum that follow each block.
 pub(super) const TRAILER_BYTES: u64 = 5;
 pub(super) const MAX_BLOCK_BYTES: u64 = 256 << 20;
+/// Zstandard's, for one repeated byte.
+const BEST_RATIO: u64 = 32 << 10;
 
 pub(super) fn damaged(what: impl std::fmt::Display) -> Error {
     error!(Corrupt, "it is damaged: {what}")
@@ -41,8 +43,9 @@ impl Block {
         let mut compressed = data;
         let length = if compression == 0 { Some(data.len() as u64) } else { varint(&mut compressed) };
         let length = length
-            .filter(|&length| length <= MAX_BLOCK_BYTES)
-            .ok_or_else(|| damaged("a block claims over 256 MiB"))? as usize;
+            .filter(|&length| length <= MAX_BLOCK_BYTES.min(data.len() as u64 * BEST_RATIO))
+            .ok_or_else(|| damaged("a block claims over 256 MiB, or more than it can hold"))?
+            as usize;
         self.buffer.resize(self.buffer.len().max(length), 0);
         let contents = &mut self.buffer[..length];
         let written = match compression {
