@@ -20,12 +20,20 @@ Result = dict[str, Any]
 
 
 def column_sum(column: pa.Array) -> int:
-    """The sum of integers, of the bits of floats, or of the bytes of strings."""
+    """The sum of integers, of the bits of floats, and of the bytes of strings."""
+    column = column.drop_null()
+    if not len(column):
+        return 0
     if pa.types.is_string(column.type):
         _, offsets, data = column.buffers()
         first, last = np.frombuffer(offsets, np.int32)[[column.offset, column.offset + len(column)]]
         return int(np.frombuffer(data, np.uint8)[first:last].sum(dtype=np.int64))
-    return int(column.to_numpy().view(np.int64).sum())
+    if pa.types.is_list(column.type):
+        return column_sum(column.flatten())
+    if pa.types.is_struct(column.type):
+        return sum(map(column_sum, column.flatten()))
+    words = np.frombuffer(column.buffers()[1], np.int64)[:: column.type.byte_width // 8]
+    return int(words[column.offset : column.offset + len(column)].sum())
 
 
 def tally(request: Request, began: float, batches: Iterable[pa.RecordBatch]) -> Result:
@@ -51,18 +59,21 @@ def sorted_runs(files: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
 
 def read_with_duckdb(request: Request) -> Result:
     """Anti joins of each run with the newer ones. It reads no tail."""
-    columns = ", ".join(request["columns"]) or "id"
+    columns, key = ", ".join(request["columns"]) or "id", ", ".join(request["key"])
+    name, low, high = request.get("between") or ("", 0, 0)
+    passes = f"{name} BETWEEN {low} AND {high}" if name else "true"
     selects: list[str] = []
     newer: list[str] = []
     for run in sorted_runs(request["files"]):
         paths = ", ".join(str(duckdb.ConstantExpression(file["path"])) for file in run)
         source = f"read_parquet([{paths}], hive_partitioning = false)"
-        join = f"ANTI JOIN ({' UNION ALL '.join(newer)}) USING (id)" if newer else ""
-        live = "WHERE _VALUE_KIND IN (0, 2)" if any(file["has_deletes"] for file in run) else ""
-        selects.append(f"SELECT {columns} FROM {source} {join} {live}")
-        newer.append(f"SELECT id FROM {source}")
+        join = f"ANTI JOIN ({' UNION ALL '.join(newer)}) USING ({key})" if newer else ""
+        live = "AND _VALUE_KIND IN (0, 2)" if any(file["has_deletes"] for file in run) else ""
+        selects.append(f"SELECT {columns} FROM {source} {join} WHERE {passes} {live}")
+        newer.append(f"SELECT {key} FROM {source} WHERE {passes if name in request['key'] else 'true'}")
     sql = " UNION ALL ".join(selects)
     sql = sql if request["columns"] else f"SELECT count(*) FROM ({sql})"
+    sql += f" LIMIT {request['limit']}" if "limit" in request else ""
     # These would materialise a run that is read twice, or build a hash table on the oldest one.
     slower = "common_subplan,join_order,build_side_probe_side"
     with duckdb.connect(config={"threads": 1, "disabled_optimizers": slower}) as connection:
@@ -83,7 +94,7 @@ async def read_with_fluss_rs(request: Request) -> Result:
     if request["columns"] != table.arrow_schema.names:
         scan = scan.project_by_name(request["columns"])
     scanner = await scan.create_record_batch_log_scanner()
-    scanner.subscribe(0, request["start"])
+    scanner.subscribe(0, request["spans"][0]["start"])
     batches: Any = scanner.to_arrow_batch_reader()
     return tally(request, began, batches)
 
@@ -92,13 +103,22 @@ def read_with_command_line(request: Request) -> Result:
     """From the start of the process to its end. A timed run discards the output."""
     ranges = "\n".join(map(json.dumps, request["ranges"])).encode()
     output = subprocess.PIPE if request["verify"] else subprocess.DEVNULL
+    command = ["query", request["uri"], request["sql"]] if request["plans"] else ["scan"]
     began = time.perf_counter()
-    run = subprocess.run([PROGRAM, "scan", "--format", "arrow"], input=ranges, stdout=output, check=True)
-    return tally(request, began, pa.ipc.open_stream(run.stdout) if request["verify"] else [])
+    run = subprocess.run(
+        [PROGRAM, *command, "--format", "arrow", "--stats"],
+        input=ranges,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        check=True,
+    )
+    result = tally(request, began, pa.ipc.open_stream(run.stdout) if request["verify"] else [])
+    return {**result, "peak_kib": int(run.stderr.split()[-2])}
 
 
 def main() -> None:
     readers = {
+        "lake_files": lambda _: [],
         "duckdb": read_with_duckdb,
         "fluss_rs": lambda request: asyncio.run(read_with_fluss_rs(request)),
         "laketail_cli": read_with_command_line,

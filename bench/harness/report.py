@@ -1,50 +1,78 @@
-"""The results as a Markdown table."""
+"""Turns `results.json` into Markdown tables and a chart. Run it alone on a saved file to draw them again."""
 
+import json
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
-#: Milliseconds of each timed run, by workload and reader.
-Times = dict[str, dict[str, list[float]]]
+import chart
+import targets
 
-NATIVE_PEERS = {
-    "paimon": "`paimon`",
-    "duckdb": "DuckDB",
-    "fluss_rs": "`fluss-rs`",
-    "bare_driver": "bare driver",
-}
 DOORS = {
-    "laketail": "Rust API",
+    "laketail": "Rust",
     "laketail_c": "C ABI",
+    "laketail_adbc": "ADBC",
     "laketail_java": "Java API",
-    "laketail_plugin": "Doris plugin",
-    "laketail_cli": "Command line",
+    "laketail_plugin": "Plugin",
+    "laketail_cli": "CLI",
 }
-HEADER = ["Workload", *DOORS.values(), "Floor", "Native peers", "Java"]
+OTHERS = {
+    "Floor": {"ipc_floor": "", "parquet_floor": ""},
+    "Native peers": {
+        "paimon": "`paimon` ",
+        "duckdb": "DuckDB ",
+        "fluss_rs": "`fluss-rs` ",
+        "bare_driver": "driver ",
+    },
+    "Java": {"java": "", "java_arrow": "Arrow poll ", "java_lookup": "lookup "},
+    "Rust, otherwise": {
+        "laketail_lake": "no tail ",
+        "laketail_threads": "2 threads ",
+        "laketail_spilled": "spilled ",
+    },
+}
 
 
-def _ms(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+@dataclass
+class Measured:
+    rows: int = 0
+    #: Each timed run, by reader.
+    ms: dict[str, list[float]] = field(default_factory=dict)
+    peak_mib: dict[str, float] = field(default_factory=dict)
+    #: The longest that a cancelled read took to return.
+    cancel_ms: float | None = None
 
 
-def _cells(name: str, runs: dict[str, list[float]]) -> list[str]:
-    ms = {reader: median(times) for reader, times in runs.items()}
-    ours = ms["laketail_c"]
-
-    def peer(reader: str) -> str:
-        ratio = ms[reader] / ours
-        return f"{_ms(ms[reader])} (**{ratio:.{2 if ratio < 2 else 1}f}x**)"
-
-    floors = [f"{_ms(time)} ({ours / time:.2f})" for reader, time in ms.items() if reader.endswith("_floor")]
-    native = [f"{label} {peer(reader)}" for reader, label in NATIVE_PEERS.items() if reader in ms]
-    java = [
-        label + peer(reader)
-        for reader, label in (("java", ""), ("java_arrow", "Arrow poll "))
-        if reader in ms
-    ]
-    doors = [_ms(ms[door]) if door in ms else "" for door in DOORS]
-    return [name, *doors, *("; ".join(cell) for cell in (floors, native, java))]
+def _markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
-def table(times: Times) -> str:
-    """Medians in ms. After a peer, its time over the C ABI's; after the floor, the C ABI's over it."""
-    rows = [HEADER, ["---"] * len(HEADER), *(_cells(name, runs) for name, runs in times.items())]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+def _figures(results: Mapping[str, Measured]) -> str:
+    def cell(measured: Measured, labels: Mapping[str, str]) -> str:
+        def figure(reader: str) -> str:
+            ms = median(measured.ms[reader])
+            return f"{ms:.{0 if ms >= 100 else 1 if ms >= 1 else 2}f} ({measured.peak_mib[reader]:.0f})"
+
+        return "; ".join(label + figure(reader) for reader, label in labels.items() if reader in measured.ms)
+
+    columns = [*({door: ""} for door in DOORS), *OTHERS.values()]
+    rows = [[name, *(cell(measured, labels) for labels in columns)] for name, measured in results.items()]
+    return _markdown(["Workload", *DOORS.values(), *OTHERS], rows)
+
+
+def write(file: Path) -> str:
+    """Writes `results.md` and `headline.svg` beside the file, and returns the first."""
+    results = {name: Measured(**fields) for name, fields in json.loads(file.read_text())["workloads"].items()}
+    medians = {name: {reader: median(ms) for reader, ms in one.ms.items()} for name, one in results.items()}
+    cancels = [one.cancel_ms for one in results.values() if one.cancel_ms is not None]
+    verdicts = _markdown(["Workload", "Target", "Measured", ""], targets.verdicts(medians, cancels, DOORS))
+    text = f"{verdicts}\n{_figures(results)}"
+    file.with_name("results.md").write_text(text)
+    file.with_name("headline.svg").write_text(chart.svg(medians))
+    return text
+
+
+if __name__ == "__main__":
+    print(write(Path(sys.argv[1])))

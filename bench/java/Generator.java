@@ -1,24 +1,70 @@
+import java.util.List;
 import java.util.SplittableRandom;
 import org.apache.fluss.client.table.Table;
 import org.apache.fluss.client.table.writer.AppendWriter;
 import org.apache.fluss.client.table.writer.UpsertWriter;
 import org.apache.fluss.row.BinaryString;
+import org.apache.fluss.row.Decimal;
+import org.apache.fluss.row.GenericArray;
 import org.apache.fluss.row.GenericRow;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
-import org.apache.fluss.types.DataTypeRoot;
+import org.apache.fluss.types.DataField;
 
-/** Seeded rows: a sparse key, 3 BIGINT, 2 DOUBLE, one of 16 strings, and 20 to 28 random letters. */
+/** Seeded rows. A column's name, less any digits at its end, says what it holds. */
 final class Generator {
     private static final int DELETES_IN_100 = 5;
 
+    private interface Column {
+        Object value(long number);
+    }
+
     private final Table table;
     private final SplittableRandom random;
-    private final boolean hasTextKey;
+    private final Column[] columns;
 
     Generator(Table table, JsonNode request) {
         this.table = table;
         random = new SplittableRandom(request.get("seed").asLong());
-        hasTextKey = table.getTableInfo().getRowType().getTypeAt(0).is(DataTypeRoot.STRING);
+        List<String> key = table.getTableInfo().getPrimaryKeys();
+        int nullsIn100 = request.path("nulls").asInt();
+        columns = table.getTableInfo().getRowType().getFields().stream().map(field -> {
+            Column column = column(field, request.path("partitions").asInt(1));
+            Column orNull = number -> random.nextInt(100) < nullsIn100 ? null : column.value(number);
+            return nullsIn100 == 0 || key.contains(field.getName()) ? column : orNull;
+        }).toArray(Column[]::new);
+    }
+
+    private Column column(DataField field, int partitions) {
+        return switch (field.getName().replaceAll("\\d", "")) {
+            case "id" -> switch (field.getType().getTypeRoot()) {
+                case STRING -> number -> BinaryString.fromString("customer-" + sparse(number));
+                case DECIMAL -> number -> Decimal.fromUnscaledLong(sparse(number), 18, 2);
+                default -> Generator::sparse;
+            };
+            case "region" -> number -> BinaryString.fromString("region-" + sparse(number) % 40);
+            case "day" -> number -> number % partitions;
+            case "a" -> number -> random.nextLong(1000);
+            case "b" -> number -> random.nextLong(1L << 32);
+            case "c" -> number -> random.nextLong();
+            case "x" -> number -> random.nextDouble();
+            case "y" -> number -> random.nextInt(100_000) / 100.0;
+            case "category" -> number -> BinaryString.fromString("category-" + random.nextInt(16));
+            case "tags" -> number -> new GenericArray(random.longs(random.nextInt(6), 0, 1000).toArray());
+            case "detail" -> number -> GenericRow.of(random.nextLong(1000), letters());
+            default -> number -> letters();
+        };
+    }
+
+    private static long sparse(long number) {
+        return number * 1000 + new SplittableRandom(number).nextInt(1000);
+    }
+
+    private BinaryString letters() {
+        byte[] letters = new byte[random.nextInt(20, 29)];
+        for (int i = 0; i < letters.length; i++) {
+            letters[i] = (byte) random.nextInt('a', 'z' + 1);
+        }
+        return BinaryString.fromBytes(letters);
     }
 
     /** The writer fills its batches, unless {@code batchRows} ends them sooner. */
@@ -55,19 +101,10 @@ final class Generator {
     }
 
     private GenericRow row(long number) {
-        long key = number * 1000 + new SplittableRandom(number).nextInt(1000);
-        byte[] letters = new byte[random.nextInt(20, 29)];
-        for (int i = 0; i < letters.length; i++) {
-            letters[i] = (byte) random.nextInt('a', 'z' + 1);
+        GenericRow row = new GenericRow(columns.length);
+        for (int i = 0; i < columns.length; i++) {
+            row.setField(i, columns[i].value(number));
         }
-        return GenericRow.of(
-                hasTextKey ? BinaryString.fromString("customer-" + key) : (Object) key,
-                random.nextLong(1000),
-                random.nextLong(1L << 32),
-                random.nextLong(),
-                random.nextDouble(),
-                random.nextInt(100_000) / 100.0,
-                BinaryString.fromString("category-" + random.nextInt(16)),
-                BinaryString.fromBytes(letters));
+        return row;
     }
 }

@@ -45,6 +45,10 @@ fn read_ranges(request: &Request) -> Result<Tally> {
             let uri = CString::new(&*range["uri"])?;
             call!(DatabaseNew(&raw mut database));
             call!(DatabaseSetOption(&raw mut database, c"uri".as_ptr(), uri.as_ptr()));
+            for (key, value) in range.iter().filter(|(key, _)| key.starts_with("adbc.")) {
+                let (key, value) = (CString::new(&**key)?, CString::new(&**value)?);
+                call!(DatabaseSetOption(&raw mut database, key.as_ptr(), value.as_ptr()));
+            }
             call!(DatabaseInit(&raw mut database));
             call!(ConnectionNew(&raw mut connection));
             call!(ConnectionInit(&raw mut connection, &raw mut database));
@@ -70,6 +74,10 @@ fn read_ranges(request: &Request) -> Result<Tally> {
             }
             call!(ConnectionRelease(&raw mut connection));
             call!(DatabaseRelease(&raw mut database));
+            // This one was only to make the connections that the other readers have too.
+            if range.contains_key("connects") {
+                tally = Tally::start(request);
+            }
         }
         Ok(tally.stopped())
     }

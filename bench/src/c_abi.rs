@@ -49,14 +49,24 @@ impl Host {
         // batch has the schema that its range was opened with.
         unsafe {
             call!(self.library, "laketail_scanner_new"(self.handle => Handle, null() => *const Pair, 0 => usize, &mut scanner => *mut Handle));
-            for range in &request.ranges {
-                let strings =
-                    range.iter().map(|(key, value)| Ok([CString::new(&**key)?, CString::new(&**value)?]));
+            let (mut plan, mut info) = (null_mut(), [request.ranges.len(), 0, 0]);
+            if request.plans {
+                let (uri, sql) = (CString::new(&*request.uri)?, CString::new(&*request.sql)?);
+                call!(self.library, "laketail_plan_new"(self.handle => Handle, uri.as_ptr() => *const c_char, sql.as_ptr() => *const c_char, null() => *const Pair, 0 => usize, &mut plan => *mut Handle));
+                call!(self.library, "laketail_plan_info"(plan => Handle, &mut info => *mut [usize; 3], null_mut() => Handle));
+            }
+            for index in 0..info[0] {
+                let given = request.ranges.get(index).filter(|_| !request.plans).into_iter().flatten();
+                let strings = given.map(|(key, value)| Ok([CString::new(&**key)?, CString::new(&**value)?]));
                 let strings = strings.collect::<Result<Vec<_>>>()?;
-                let pairs: Vec<Pair> =
+                let given: Vec<Pair> =
                     strings.iter().map(|[key, value]| [key.as_ptr(), value.as_ptr()]).collect();
+                let (mut pairs, mut count) = (given.as_ptr(), given.len());
+                if request.plans {
+                    call!(self.library, "laketail_plan_range"(plan => Handle, index => usize, &mut pairs => *mut *const Pair, &mut count => *mut usize));
+                }
                 let mut schema = FFI_ArrowSchema::empty();
-                call!(self.library, "laketail_scanner_open"(scanner => Handle, pairs.as_ptr() => *const Pair, pairs.len() => usize, &mut schema => *mut FFI_ArrowSchema));
+                call!(self.library, "laketail_scanner_open"(scanner => Handle, pairs => *const Pair, count => usize, &mut schema => *mut FFI_ArrowSchema));
                 let schema = SchemaRef::new(Schema::try_from(&schema)?);
                 loop {
                     let mut array = FFI_ArrowArray::empty();
@@ -76,6 +86,7 @@ impl Host {
                     )?);
                 }
             }
+            self.free("laketail_plan_free", plan);
             self.free("laketail_scanner_free", scanner);
         }
         Ok(tally)

@@ -20,7 +20,7 @@ const BATCH_HEADER_BYTES: usize = 48;
 /// The asked columns of every lake file. A count decodes the key, as a merge must.
 pub fn parquet(request: &Request) -> Result<Tally> {
     let files = paimon_peer::files(request)?;
-    let names = request.columns.iter().map(String::as_str).chain(["id"]);
+    let names = request.columns.iter().chain(&request.key).map(String::as_str);
     let mut tally = Tally::start(request);
     for file in files {
         let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(file.path)?)?;

@@ -2,6 +2,7 @@
 
 mod bare_driver;
 mod c_abi;
+mod cancel;
 mod floors;
 mod paimon_peer;
 mod tally;
@@ -29,6 +30,21 @@ struct Request {
     library: PathBuf,
     #[serde(default)]
     segments: Vec<PathBuf>,
+    /// Whether the statement is planned within the timed read.
+    plans: bool,
+    #[serde(default)]
+    uri: String,
+    #[serde(default)]
+    sql: String,
+    /// Host settings.
+    #[serde(default)]
+    settings: Properties,
+    /// For peers: the key's columns, a BIGINT column with its bounds, and the limit.
+    #[serde(default)]
+    key: Vec<String>,
+    between: Option<(String, i64, i64)>,
+    limit: Option<usize>,
+    connects_by: Option<Properties>,
 }
 
 fn main() -> Result<()> {
@@ -55,15 +71,20 @@ impl Readers {
         }
         let tally = match request.command.as_str() {
             "lake_files" => return Ok(json!(paimon_peer::files(request)?)),
-            "laketail" => {
-                let host = kept(&mut self.host, || Ok(Host::new(Settings::load(Path::new("/"))?)?))?;
+            "cancel" => return cancel::slowest(request),
+            "laketail" | "laketail_lake" | "laketail_spilled" => {
+                let host = kept(&mut self.host, || new_host(request))?;
                 connected(request, |request| read(host, request))?
+            }
+            "laketail_threads" => {
+                let host = new_host(request)?;
+                connected(request, |request| read_buckets_at_once(&host, request))?
             }
             "laketail_c" => {
                 let host = kept(&mut self.c_host, || c_abi::Host::new(&request.library))?;
                 connected(request, |request| host.read(request))?
             }
-            "bare_driver" => bare_driver::read(request)?,
+            "bare_driver" | "laketail_adbc" => bare_driver::read(request)?,
             "paimon" => paimon_peer::read(request)?,
             "parquet_floor" => floors::parquet(request)?,
             "ipc_floor" => floors::ipc(request)?,
@@ -73,6 +94,12 @@ impl Readers {
     }
 }
 
+fn new_host(request: &Request) -> Result<Host> {
+    let mut settings = Settings::load(Path::new("/"))?;
+    request.settings.iter().try_for_each(|(name, value)| settings.set(name, value))?;
+    Ok(Host::new(settings)?)
+}
+
 fn kept<T>(slot: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     Ok(match slot {
         Some(value) => value,
@@ -80,15 +107,10 @@ fn kept<T>(slot: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
     })
 }
 
-/// Reads once the host has a connection, as Java has. One record of a `LOG` range makes no tail.
+/// Reads once the host has a connection, as Java has.
 fn connected(request: &Request, read: impl Fn(&Request) -> Result<Tally>) -> Result<Tally> {
-    if let Some(mut range) =
-        request.ranges.last().filter(|range| range.contains_key("fluss.bucket_id")).cloned()
-    {
-        let stop = range["fluss.log_start_offset"].parse::<i64>()? + 1;
-        range.insert("fluss.range_type".into(), "LOG".into());
-        range.insert("fluss.log_stop_offset".into(), stop.to_string());
-        read(&Request { ranges: vec![range], ..request.clone() })?;
+    if let Some(range) = request.connects_by.clone() {
+        read(&Request { ranges: vec![range], plans: false, ..request.clone() })?;
     }
     read(request)
 }
@@ -96,11 +118,30 @@ fn connected(request: &Request, read: impl Fn(&Request) -> Result<Tally>) -> Res
 fn read(host: &Host, request: &Request) -> Result<Tally> {
     let mut tally = Tally::start(request);
     let mut scanner = Scanner::new(host, Properties::new());
-    for range in &request.ranges {
+    let plan = request
+        .plans
+        .then(|| laketail::plan(host, &request.uri, &request.sql, &Properties::new()))
+        .transpose()?;
+    for range in plan.as_ref().map_or(&request.ranges, |plan| &plan.ranges) {
         scanner.open(range)?;
         while let Some(batch) = scanner.next_batch()? {
             tally.add(&batch);
         }
     }
     Ok(tally)
+}
+
+/// A thread for each of two buckets.
+fn read_buckets_at_once(host: &Host, request: &Request) -> Result<Tally> {
+    let is_first = |range: &Properties| match range.get("fluss.union.tail") {
+        Some(tail) => tail.starts_with(":0:"),
+        None => range["fluss.bucket_id"] == "0",
+    };
+    let (first, second) = request.ranges.iter().cloned().partition(is_first);
+    let [first, second] = [first, second].map(|ranges| Request { ranges, ..request.clone() });
+    let whole = Tally::start(request);
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| read(host, &second).map_err(|error| error.to_string()));
+        Ok(whole.join(read(host, &first)?).join(other.join().map_err(|_| "a reader panicked")??))
+    })
 }

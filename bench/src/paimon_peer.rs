@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::TryStreamExt;
 use paimon::catalog::Identifier;
 use paimon::io::FileIO;
+use paimon::spec::{Datum, PredicateBuilder};
 use paimon::table::SchemaManager;
 use paimon::{DataSplit, Table};
 use serde::Serialize;
@@ -42,21 +43,37 @@ pub fn files(request: &Request) -> Result<Vec<LakeFile>> {
 pub fn read(request: &Request) -> Result<Tally> {
     let (path, splits) = (&request.ranges[0]["lake.table_path"], splits(request)?);
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let io = FileIO::from_path(path)?.build()?;
+        let storage = request.ranges[0]
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix("fluss.lake.paimon.")?, value)));
+        let io = FileIO::from_path(path)?.with_props(storage).build()?;
         let schema = SchemaManager::new(io.clone(), path.clone()).latest().await?.ok_or("no schema")?;
         let schema = schema.copy_with_options(HashMap::from([
-            ("read.batch-size".into(), "8192".into()),
-            ("read.parquet.row-group.parallelism".into(), "1".into()),
+            ("read.batch-size".into(), request.limit.map_or(8192, |_| 1024).to_string()),
+            (
+                "read.parquet.row-group.parallelism".into(),
+                if path.starts_with("s3") { "8" } else { "1" }.into(),
+            ),
         ]));
         let table =
             Table::from_resolved_schema(io, Identifier::new("db", "table"), path.clone(), schema, "main")?;
         let columns: Vec<&str> = request.columns.iter().map(String::as_str).collect();
 
         let mut tally = Tally::start(request);
-        let mut batches =
-            table.new_read_builder().with_projection(&columns)?.new_read()?.to_arrow(&splits)?;
-        while let Some(batch) = batches.try_next().await? {
-            tally.add(&batch);
+        let mut builder = table.new_read_builder();
+        if let Some((column, low, high)) = &request.between {
+            builder.with_filter(PredicateBuilder::new(table.schema().fields()).between(
+                column,
+                Datum::Long(*low),
+                Datum::Long(*high),
+            )?);
+        }
+        let mut batches = builder.with_projection(&columns)?.new_read()?.to_arrow(&splits)?;
+        let limit = request.limit.unwrap_or(usize::MAX);
+        while tally.rows() < limit
+            && let Some(batch) = batches.try_next().await?
+        {
+            tally.add(&batch.slice(0, batch.num_rows().min(limit - tally.rows())));
         }
         Ok(tally)
     })

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use serde_json::{Value, json};
 
 use crate::Request;
@@ -32,6 +32,17 @@ impl Tally {
         }
     }
 
+    pub fn join(mut self, other: Self) -> Self {
+        self.rows += other.rows;
+        let pairs = self.sums.iter_mut().flatten().zip(other.sums.into_iter().flatten());
+        pairs.for_each(|(total, more)| *total = total.wrapping_add(more));
+        self
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// Stops the clock before `finish` would.
     pub fn stopped(self) -> Self {
         Self { ended: Some(Instant::now()), ..self }
@@ -50,6 +61,11 @@ fn sum(column: &dyn Array) -> i64 {
         DataType::Float64 => {
             Box::new(column.as_primitive::<Float64Type>().iter().flatten().map(|x| x.to_bits() as i64))
         }
+        DataType::Decimal128(..) => {
+            Box::new(column.as_primitive::<Decimal128Type>().iter().flatten().map(|x| x as i64))
+        }
+        DataType::List(_) => Box::new(column.as_list::<i32>().iter().flatten().map(|items| sum(&items))),
+        DataType::Struct(_) => Box::new(column.as_struct().columns().iter().map(|field| sum(field))),
         _ => Box::new(column.as_string::<i32>().iter().flatten().flat_map(str::bytes).map(i64::from)),
     };
     values.fold(0, i64::wrapping_add)

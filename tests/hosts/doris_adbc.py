@@ -88,7 +88,8 @@ class Catalog:
 
     def read(self, scan: Scan) -> list[pa.Table]:
         """The rows of each range."""
-        return [self._in_a_process("_backend", scan, descriptor) for descriptor in scan.descriptors or [None]]
+        ranges: Sequence[bytes | None] = scan.descriptors or []
+        return [self._in_a_process("_backend", scan, descriptor) for descriptor in ranges or [None]]
 
     def _in_a_process(self, *call: object) -> Any:
         command = [sys.executable, "-c", "from hosts.doris_adbc import serve; serve()"]

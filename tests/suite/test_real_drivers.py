@@ -307,3 +307,14 @@ def test_the_readmes_verified_scan(tmp_path, pets):
     example = example.replace("/opt/adbc", str(driver_path("sqlite").parent))
     output = subprocess.check_output(["bash", "-e", "-c", example], cwd=tmp_path, env=environment, text=True)
     assert "| pet 1 |" in output
+
+
+def test_a_connection_serves_one_scanners_selects_and_no_other_statement_or_scanner(host, server):
+    def backend(scanner, sql="SELECT pg_backend_pid()"):
+        return scanner.rows([adbc_range("postgresql", server.uri, query_sql=sql)])
+
+    scanner = Scanner(host)
+    # A connection is kept for a second, which a busy machine may miss now and then.
+    wait_until(lambda: backend(scanner) == backend(scanner))
+    assert backend(scanner, "WITH one AS (SELECT 1) SELECT pg_backend_pid()") != backend(scanner)
+    assert backend(scanner) != backend(Scanner(host))

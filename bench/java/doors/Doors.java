@@ -1,27 +1,28 @@
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import laketail.Host;
 import laketail.Scanner;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.complex.ListVector;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 
 /** Runs one timed read through the Java API or the Doris plugin for each request. */
 public final class Doors {
     private static final int BATCH_ROWS = 8192;
-    /** A scanner's JVM has long since compiled the code that runs for each batch. Either count gets it there. */
-    private static final int WARM_UP_BATCHES = 40_000;
-    private static final int WARM_UP_RANGES = 8000;
+    /** A scanner's JVM has long since compiled the code that runs for each batch. A new one takes 20 times this. */
+    private static final long WARM_UP_NANOS = 200_000_000;
     private static final String SERVERS = "fluss.client.bootstrap.servers";
 
     private interface Door {
@@ -36,7 +37,11 @@ public final class Doors {
 
     public static void main(String[] args) throws Exception {
         Doors doors = new Doors();
-        new Commands().query("laketail_java", doors::api).query("laketail_plugin", doors::plugin).serve();
+        new Commands()
+                .query("laketail_java", doors::api)
+                .query("laketail_plugin", doors::plugin)
+                .action("shrink", request -> Heap.shrink())
+                .serve();
     }
 
     private Object api(JsonNode request) throws IOException {
@@ -45,10 +50,13 @@ public final class Doors {
             host = null;
         }
         host = host == null ? new Host() : host;
-        return timed(request, ranges(request), (ranges, batchRows, tally) -> {
+        List<Map<String, String>> given = ranges(request);
+        return timed(request, given, (ranges, batchRows, tally) -> {
             try (Scanner scanner = new Scanner(host, allocator, Map.of())) {
                 scanner.setBatchRows(batchRows);
-                for (Map<String, String> range : ranges) {
+                boolean plans = ranges == given && request.get("plans").asBoolean();
+                String uri = request.get("uri").asText();
+                for (var range : plans ? host.plan(uri, request.get("sql").asText(), Map.of()).ranges() : ranges) {
                     scanner.open(range);
                     for (VectorSchemaRoot batch; (batch = scanner.next()) != null; batch.close()) {
                         tally.add(batch);
@@ -81,16 +89,16 @@ public final class Doors {
         return ranges;
     }
 
-    /** Reads once the host has a connection, as the other readers do. One record of a LOG range makes no tail. */
+    /** Reads once the host has a connection, as the other readers do. */
     private Object timed(JsonNode request, List<Map<String, String>> ranges, Door door) throws IOException {
         boolean verifies = request.get("verify").asBoolean();
-        long warm = batches + WARM_UP_BATCHES;
-        for (int range = 0; verifies && range < WARM_UP_RANGES && batches < warm; range++) {
+        long until = System.nanoTime() + (batches == 0 ? 20 : 1) * WARM_UP_NANOS;
+        while (request.path("warms_up").asBoolean() && System.nanoTime() < until) {
             door.read(ranges.subList(ranges.size() - 1, ranges.size()), 128, new Tally(null));
         }
-        Map<String, String> record = new HashMap<>(ranges.get(ranges.size() - 1));
-        record.put("fluss.range_type", "LOG");
-        record.put("fluss.log_stop_offset", String.valueOf(Long.parseLong(record.get("fluss.log_start_offset")) + 1));
+        Map<String, String> record = new HashMap<>(ranges.get(0));
+        record.putAll(Commands.stringMap(request.get("connects_by")));
+        record.put(SERVERS, ranges.get(ranges.size() - 1).get(SERVERS));
         door.read(List.of(record), BATCH_ROWS, new Tally(null));
 
         Tally tally = new Tally(verifies ? new long[request.get("columns").size()] : null);
@@ -100,7 +108,7 @@ public final class Doors {
         return verifies ? Map.of("rows", tally.rows, "sums", tally.sums) : Map.of("ms", ms, "rows", tally.rows);
     }
 
-    /** Unless {@code sums} is null, sums each column: its 8-byte values, or the bytes of its strings. */
+    /** Unless {@code sums} is null, sums each column: its 8-byte values, and the bytes of its strings. */
     private final class Tally {
         private final long[] sums;
         private long rows;
@@ -116,39 +124,52 @@ public final class Doors {
         }
 
         void add(VectorSchemaRoot batch) {
-            int count = batch.getRowCount();
-            for (int column = 0, columns = columnsToSum(count); column < columns; column++) {
-                FieldVector vector = batch.getVector(column);
-                if (vector instanceof VarCharVector texts) {
-                    int start = texts.getStartOffset(0);
-                    addBytes(column, vector.getDataBuffer().nioBuffer(start, texts.getStartOffset(count) - start));
-                } else {
-                    addWords(column, vector.getDataBuffer().nioBuffer(0, 8 * count).order(ByteOrder.LITTLE_ENDIAN));
+            for (int column = 0, columns = columnsToSum(batch.getRowCount()); column < columns; column++) {
+                for (int row = 0; row < batch.getRowCount(); row++) {
+                    sums[column] += sum(batch.getVector(column), row);
                 }
             }
         }
 
         void add(MetaArray meta, List<String> types) {
             for (int column = 0, columns = columnsToSum(meta.rows); column < columns; column++) {
-                meta.next(meta.rows);
-                if (types.get(column).equals("string")) {
-                    addBytes(column, meta.next(MetaArray.lastOffset(meta.nextOffsets(meta.rows, 4), 4)));
-                } else {
-                    addWords(column, meta.next(8L * meta.rows));
-                }
+                sums[column] += sum(meta, types.get(column), meta.rows);
             }
         }
+    }
 
-        private void addBytes(int column, ByteBuffer bytes) {
-            while (bytes.hasRemaining()) {
-                sums[column] += bytes.get() & 0xff;
-            }
+    private static long sum(FieldVector vector, int row) {
+        if (vector.isNull(row)) {
+            return 0;
+        } else if (vector instanceof VarCharVector texts) {
+            return sum(ByteBuffer.wrap(texts.get(row)));
+        } else if (vector instanceof BaseFixedWidthVector numbers) {
+            return numbers.getDataBuffer().getLong((long) numbers.getTypeWidth() * row);
+        } else if (vector instanceof ListVector lists) {
+            IntStream items = IntStream.range(lists.getElementStartIndex(row), lists.getElementEndIndex(row));
+            return items.mapToLong(item -> sum(lists.getDataVector(), item)).sum();
         }
+        return vector.getChildrenFromFields().stream().mapToLong(field -> sum(field, row)).sum();
+    }
 
-        private void addWords(int column, ByteBuffer words) {
-            while (words.hasRemaining()) {
-                sums[column] += words.getLong();
-            }
+    private static long sum(MetaArray meta, String type, int rows) {
+        ByteBuffer nulls = meta.next(rows);
+        if (type.equals("string")) {
+            return sum(meta.next(MetaArray.lastOffset(meta.nextOffsets(rows, 4), 4)));
+        } else if (type.startsWith("array")) {
+            return sum(meta, "bigint", MetaArray.lastOffset(meta.nextOffsets(rows, 8), 8));
+        } else if (type.startsWith("struct")) {
+            return sum(meta, "bigint", rows) + sum(meta, "string", rows);
         }
+        ByteBuffer words = meta.next(8L * rows);
+        return IntStream.range(0, rows).filter(row -> nulls.get(row) == 0).mapToLong(row -> words.getLong(8 * row)).sum();
+    }
+
+    private static long sum(ByteBuffer bytes) {
+        long sum = 0;
+        while (bytes.hasRemaining()) {
+            sum += bytes.get() & 0xff;
+        }
+        return sum;
     }
 }

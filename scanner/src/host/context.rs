@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{Account, Counters, Host, Patience, Reservation, stalled};
+use super::{Account, ByType, Counters, Host, Patience, Reservation, stalled};
 use crate::error::{Error, Result, error};
 
 /// Cancels a scanner from any thread. Cancelling is final.
@@ -29,6 +29,8 @@ pub(crate) struct Context {
     pub(crate) cancellation: Cancellation,
     pub(crate) counters: Arc<Counters>,
     pub(crate) memory: Arc<Account>,
+    /// What one range leaves for the scanner's next. None of it may hold a context.
+    pub(crate) kept: Arc<ByType>,
 }
 
 fn cancelled() -> Error {
@@ -46,6 +48,7 @@ impl Context {
             memory: Account::new(host.budget(), &cancellation, &counters),
             cancellation,
             counters,
+            kept: Arc::default(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod budget;
+mod by_type;
 mod checksum;
 mod context;
 mod counters;
@@ -9,15 +10,14 @@ mod log;
 mod patience;
 mod settings;
 
-use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::any::Any;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 pub use self::allocator::Allocator;
 pub(crate) use self::budget::{Account, Budget, Reservation};
+use self::by_type::ByType;
 pub(crate) use self::checksum::Checksum;
 pub use self::context::Cancellation;
 pub(crate) use self::context::Context;
@@ -39,7 +39,7 @@ struct Shared {
     logger: Logger,
     handle: Handle,
     runtime: Option<Runtime>,
-    state: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    state: ByType,
 }
 
 impl Host {
@@ -60,7 +60,7 @@ impl Host {
             logger: Logger::default(),
             handle: runtime.handle().clone(),
             runtime: Some(runtime),
-            state: Mutex::default(),
+            state: ByType::default(),
         })))
     }
 
@@ -94,9 +94,7 @@ impl Host {
 
     /// The host's one `T`, such as a connection pool. A `T` must not hold the host.
     pub(crate) fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut state = self.0.state.lock();
-        let value = state.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
-        Arc::clone(value).downcast().expect("values are filed under their own type")
+        self.0.state.get()
     }
 }
 

@@ -17,6 +17,8 @@ use crate::merge::{
 use crate::range::{LakeRef, TailRef, Wanted};
 use crate::source::lake::{DataFile, DataSplit, LakeTable, Part};
 
+const SMALL_LIMIT: u64 = 10_000;
+
 struct LakeScan {
     context: Context,
     table: Arc<LakeTable>,
@@ -30,6 +32,7 @@ pub(super) fn open(
     range: &LakeRef,
     suppress: Option<(&TailRef, &[String])>,
     wanted: &Wanted,
+    limit: Option<u64>,
 ) -> Result<Reader> {
     let (table, part) = LakeTable::open(context, range)?;
     let needs_keys =
@@ -40,8 +43,12 @@ pub(super) fn open(
 
     let rows: RowStream = match suppress {
         Some((tail, key)) => {
-            let tail = PendingTail::new(context, tail, wanted)?;
+            let mut tail = PendingTail::new(context, tail, wanted)?;
             scan.check_tail(&tail, key)?;
+            // The tail's other columns are read only to share them with its own range, which a small limit never reaches.
+            if wanted.condition.is_none() && limit.is_some_and(|rows| rows <= SMALL_LIMIT) {
+                tail.read_keys_only()?;
+            }
             deferred(move || tail.read(Some(&mut scan), false))
         }
         None if needs_keys => Box::new(scan.marked()?.map(move |batch| output.of_marked(batch?))),

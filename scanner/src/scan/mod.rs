@@ -167,9 +167,11 @@ fn open_reader(context: &Context, range: &Range) -> Result<Reader> {
         }
         RangeKind::PkTail(tail) => (Counter::TailRanges, tail::open(context, tail, wanted)),
         RangeKind::Adbc(range) => (Counter::AdbcRanges, adbc::open(context, range, wanted)),
-        RangeKind::Lake(split) => (Counter::LakeRanges, lake::open(context, split, None, wanted)),
+        RangeKind::Lake(split) => {
+            (Counter::LakeRanges, lake::open(context, split, None, wanted, range.limit))
+        }
         RangeKind::LakeSuppress { split, tail, key } => {
-            (Counter::SuppressRanges, lake::open(context, split, Some((tail, key)), wanted))
+            (Counter::SuppressRanges, lake::open(context, split, Some((tail, key)), wanted, range.limit))
         }
     };
     context.counters.add(counter, 1);

@@ -67,6 +67,12 @@ impl PendingTail {
         self.range.span.bucket
     }
 
+    pub(super) fn read_keys_only(&mut self) -> Result<()> {
+        let nothing = Wanted { columns: Some(Vec::new()), ..Wanted::default() };
+        self.selection = Selection::new(&self.table.schema, &nothing, &self.table.key)?;
+        Ok(())
+    }
+
     pub(super) fn start_at(&mut self, offset: i64) {
         self.range.span.start = offset;
     }

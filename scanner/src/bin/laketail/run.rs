@@ -159,4 +159,8 @@ fn print_totals(counters: &[Arc<Counters>]) {
     while let Some(row) = values.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>() {
         eprintln!("{}: {}", row[0].0.to_string_lossy(), row.iter().map(|(_, value)| value).sum::<u64>());
     }
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    if let Some(peak) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+        eprintln!("PeakMemory: {}", peak.trim());
+    }
 }

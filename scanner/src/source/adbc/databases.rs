@@ -1,4 +1,4 @@
-//! A host's open databases. Connections are not kept: one could hold a session's state or a replaced file.
+//! A host's open databases. Connections are not shared: one could hold a session's state or a replaced file.
 
 use std::collections::HashMap;
 use std::sync::Arc;

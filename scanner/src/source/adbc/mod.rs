@@ -5,6 +5,7 @@ mod check;
 mod databases;
 mod handoff;
 mod image;
+mod last_connection;
 mod reader;
 mod registry;
 mod request;

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::calls::{Connection, Statement};
 use super::databases::Databases;
 use super::handoff::{Handoff, Message};
+use super::last_connection::LastConnection;
 use super::request::Call;
 use super::secrets::redact;
 use super::stream::{Stream, import_schema};
@@ -69,14 +70,23 @@ impl AdbcReader {
         // Not the host itself: a stuck driver must not keep it, and its log callback, alive.
         let (settings, runtime) = (context.host.settings().clone(), context.host.runtime().clone());
         let (databases, counters) = (context.host.shared::<Databases>(), context.counters.clone());
+        let last = context.kept.get::<LastConnection>();
         let read = move |handoff: &Arc<Handoff>| {
             let driver = registry::load(&target.driver, &settings, &counters)?.driver;
-            let read =
-                databases.connect(driver, &target.options, &runtime, &counters).and_then(|connection| {
-                    let work = Arc::new(Running::new(connection, &call)?);
-                    *running.lock() = Arc::downgrade(&work);
-                    if handoff.is_closed() { Ok(()) } else { work.read(&call, handoff) }
-                });
+            let connect = || databases.connect(driver, &target.options, &runtime, &counters).map(Arc::new);
+            let read = last.take(driver, &target.options).map_or_else(connect, Ok).and_then(|connection| {
+                let work = Arc::new(Running::new(connection, &call)?);
+                *running.lock() = Arc::downgrade(&work);
+                if !handoff.is_closed() {
+                    work.read(&call, handoff)?;
+                }
+                // If another thread holds it, a cancel is on its way to this connection.
+                if let Some(Running { statement, connection }) = Arc::into_inner(work) {
+                    drop(statement);
+                    last.keep(connection, driver, &target.options, &call);
+                }
+                Ok(())
+            });
             read.map_err(|error| redact(&error, &target.options))
         };
         threads::start(move || {
@@ -134,8 +144,7 @@ fn cancel(running: &Weak<Running>) {
 }
 
 impl Running {
-    fn new(connection: Connection, call: &Call) -> Result<Self> {
-        let connection = Arc::new(connection);
+    fn new(connection: Arc<Connection>, call: &Call) -> Result<Self> {
         Ok(Self { statement: call.sql().map(|sql| connection.statement(sql)).transpose()?, connection })
     }
 
