@@ -19,7 +19,7 @@ use crate::error::{Result, error};
 
 /// Rows of a change log or of a lake file.
 pub struct Changes {
-    /// The rows, in canonical types.
+    /// The rows, in canonical types. Strings that only pass through the merge may be views.
     pub rows: RecordBatch,
     /// Set for each row that removes its key. `None` if no row does.
     pub retractions: Option<BooleanBuffer>,

@@ -37,3 +37,12 @@ pub(crate) fn row<'a>(fields: impl IntoIterator<Item = (&'a str, DataType)>) -> 
 pub(crate) fn one() -> SchemaRef {
     Arc::new(Schema::new(vec![Field::new("1", DataType::Int32, false)]))
 }
+
+/// The type in which a lake file may give a string or binary column to the merge.
+pub(crate) fn view_of(canonical: &DataType) -> Option<&'static DataType> {
+    match canonical {
+        DataType::Utf8 => Some(&DataType::Utf8View),
+        DataType::Binary => Some(&DataType::BinaryView),
+        _ => None,
+    }
+}

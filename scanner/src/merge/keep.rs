@@ -3,57 +3,50 @@
 //! Updates scatter, so live rows come in stretches of a few. Arrow's `filter` copies stretch by
 //! stretch and mispredicts a branch for each, in every column; here the work per row is uniform.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, GenericByteArray, RecordBatch, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, RecordBatch, StructArray, UInt32Array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{FilterBuilder, FilterPredicate, take};
-use arrow::datatypes::{ByteArrayType, DataType};
+use arrow::datatypes::{BinaryType, DataType, Schema, Utf8Type};
 
+use super::bytes;
 use crate::columns::batch;
 use crate::error::Result;
 
 /// With fewer than one dead row in this many, stretches are long enough to be copied as such.
 const LONG_STRETCH: usize = 32;
-/// Values up to this long are copied as one fixed-size block.
-const BLOCK: usize = 32;
 
-enum Kept {
-    Rows(UInt32Array),
-    /// From each start up to its stop.
-    Stretches(Vec<(usize, usize)>, FilterPredicate),
+/// The live rows, in whichever forms the columns ask for.
+struct Kept<'a> {
+    live: &'a [bool],
+    count: usize,
+    indices: OnceCell<UInt32Array>,
+    stretches: OnceCell<(BooleanBuffer, FilterPredicate)>,
 }
 
-impl Kept {
-    fn of(&self, values: &dyn Array) -> Result<ArrayRef> {
-        Ok(match self {
-            Self::Rows(indices) => take(values, indices, None)?,
-            Self::Stretches(_, filter) => filter.filter(values)?,
-        })
-    }
+pub(super) fn has_views(rows: &RecordBatch) -> bool {
+    rows.columns()
+        .iter()
+        .any(|column| matches!(column.data_type(), DataType::Utf8View | DataType::BinaryView))
 }
 
+/// Views become strings and binaries of their own.
 pub(super) fn keep(rows: &RecordBatch, live: &[bool]) -> Result<RecordBatch> {
-    let count = count_live(live);
-    if count == live.len() {
-        return Ok(rows.clone());
+    let kept = Kept::new(live);
+    let columns = rows.columns().iter().map(|column| kept.of(column)).collect::<Result<Vec<_>>>()?;
+    if !has_views(rows) {
+        return batch(rows.schema(), columns, kept.count);
     }
-    if rows.num_columns() == 0 {
-        return batch(rows.schema(), Vec::new(), count);
-    }
-    let kept = if (live.len() - count) * LONG_STRETCH < live.len() {
-        let mask = BooleanBuffer::collect_bool(live.len(), |row| live[row]);
-        let filter = FilterBuilder::new(&BooleanArray::new(mask.clone(), None)).optimize().build();
-        Kept::Stretches(mask.set_slices().collect(), filter)
-    } else {
-        Kept::Rows(live_indices(live, count))
-    };
-    let column = |column: &ArrayRef| match column.data_type() {
-        DataType::Utf8 => keep_bytes(column.as_string::<i32>(), &kept),
-        DataType::Binary => keep_bytes(column.as_binary::<i32>(), &kept),
-        _ => kept.of(column),
-    };
-    batch(rows.schema(), rows.columns().iter().map(column).collect::<Result<_>>()?, count)
+    let fields =
+        rows.schema_ref().fields().iter().zip(&columns).map(|(field, column)| match column.data_type() {
+            same if same == field.data_type() => field.clone(),
+            other => Arc::new(field.as_ref().clone().with_data_type(other.clone())),
+        });
+    batch(Arc::new(Schema::new(Vec::from_iter(fields))), columns, kept.count)
 }
 
 pub(super) fn count_live(live: &[bool]) -> usize {
@@ -62,70 +55,89 @@ pub(super) fn count_live(live: &[bool]) -> usize {
     live.chunks(128).map(|chunk| usize::from(chunk_count(chunk))).sum()
 }
 
-fn live_indices(live: &[bool], count: usize) -> UInt32Array {
-    let mut indices = vec![0; count + 1];
-    let mut next = 0;
-    for (row, &is_live) in live.iter().enumerate() {
-        indices[next] = row as u32;
-        next += usize::from(is_live);
+impl<'a> Kept<'a> {
+    fn new(live: &'a [bool]) -> Self {
+        Self { live, count: count_live(live), indices: OnceCell::new(), stretches: OnceCell::new() }
     }
-    indices.truncate(count);
-    indices.into()
-}
 
-fn keep_bytes<T: ByteArrayType<Offset = i32>>(array: &GenericByteArray<T>, kept: &Kept) -> Result<ArrayRef> {
-    let (offsets, source) = (array.value_offsets(), array.value_data());
-    let (ends, bytes) = match kept {
-        Kept::Rows(indices) => copy_rows(offsets, source, indices.values()),
-        Kept::Stretches(stretches, _) => copy_stretches(offsets, source, stretches),
-    };
-    let valid =
-        array.nulls().map(|nulls| kept.of(&BooleanArray::new(nulls.inner().clone(), None))).transpose()?;
-    let nulls = valid.map(|valid| NullBuffer::new(valid.as_boolean().values().clone()));
-    // SAFETY: `ends` starts at 0, never decreases and ends at `bytes.len()`. Between two of them
-    // lies a copy of one whole value of a valid array, and `nulls` has a bit for each value.
-    Ok(Arc::new(unsafe {
-        GenericByteArray::<T>::new_unchecked(OffsetBuffer::new_unchecked(ends.into()), bytes.into(), nulls)
-    }))
-}
+    fn indices(&self) -> &UInt32Array {
+        self.indices.get_or_init(|| {
+            let (mut indices, mut next) = (vec![0; self.count + 1], 0);
+            for (row, &is_live) in self.live.iter().enumerate() {
+                indices[next] = row as u32;
+                next += usize::from(is_live);
+            }
+            indices.truncate(self.count);
+            indices.into()
+        })
+    }
 
-/// `indices` must ascend strictly, so that the result is no longer than the input.
-fn copy_rows(offsets: &[i32], source: &[u8], indices: &[u32]) -> (Vec<i32>, Vec<u8>) {
-    let mut bytes = vec![0; (offsets[offsets.len() - 1] - offsets[0]) as usize + BLOCK];
-    let mut ends = Vec::with_capacity(indices.len() + 1);
-    let mut end = 0;
-    ends.push(0);
-    ends.extend(indices.iter().map(|&row| {
-        let start = offsets[row as usize] as usize;
-        let length = offsets[row as usize + 1] as usize - start;
-        match source[start..].first_chunk::<BLOCK>() {
-            // What is copied past the value is overwritten by the next one, or cut off.
-            Some(block) if length <= BLOCK => bytes[end..end + BLOCK].copy_from_slice(block),
-            _ => bytes[end..end + length].copy_from_slice(&source[start..start + length]),
+    /// `None` if they are short.
+    fn stretches(&self) -> Option<&(BooleanBuffer, FilterPredicate)> {
+        let as_stretches = || {
+            let mask = BooleanBuffer::collect_bool(self.live.len(), |row| self.live[row]);
+            (mask.clone(), FilterBuilder::new(&mask.into()).optimize().build())
+        };
+        ((self.live.len() - self.count) * LONG_STRETCH < self.live.len())
+            .then(|| self.stretches.get_or_init(as_stretches))
+    }
+
+    fn of(&self, column: &ArrayRef) -> Result<ArrayRef> {
+        let (rows, nulls) = (|| self.indices().values(), || self.nulls(column));
+        let stretches = || self.stretches().map(|(mask, _)| mask);
+        Ok(match column.data_type() {
+            DataType::Utf8View => {
+                Arc::new(bytes::of_views::<_, Utf8Type>(column.as_string_view(), rows(), nulls()?)?)
+            }
+            DataType::BinaryView => {
+                Arc::new(bytes::of_views::<_, BinaryType>(column.as_binary_view(), rows(), nulls()?)?)
+            }
+            _ if self.count == self.live.len() => column.clone(),
+            DataType::Utf8 => {
+                Arc::new(bytes::of_array(column.as_string::<i32>(), stretches(), rows, nulls()?))
+            }
+            DataType::Binary => {
+                Arc::new(bytes::of_array(column.as_binary::<i32>(), stretches(), rows, nulls()?))
+            }
+            DataType::Struct(fields) => {
+                let children =
+                    column.as_struct().columns().iter().map(|child| self.of(child)).collect::<Result<_>>()?;
+                Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls()?, self.count)?)
+            }
+            DataType::List(element) if stretches().is_none() => {
+                let (offsets, items) = self.of_lists(column.as_list())?;
+                Arc::new(ListArray::try_new(element.clone(), offsets, items, nulls()?)?)
+            }
+            _ => match self.stretches() {
+                Some((_, filter)) => filter.filter(column)?,
+                None => take(column, self.indices(), None)?,
+            },
+        })
+    }
+
+    fn nulls(&self, column: &ArrayRef) -> Result<Option<NullBuffer>> {
+        let valid =
+            column.nulls().map(|nulls| self.of(&(Arc::new(BooleanArray::from(nulls.inner().clone())) as _)));
+        Ok(valid.transpose()?.map(|valid| NullBuffer::new(valid.as_boolean().values().clone())))
+    }
+
+    fn of_lists(&self, lists: &ListArray) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
+        let offsets = lists.value_offsets();
+        let place = |row: usize| (offsets[row] - offsets[0]) as usize;
+        let mut live = vec![true; place(lists.len())];
+        for row in (0..lists.len()).filter(|&row| !self.live[row]) {
+            live[place(row)..place(row + 1)].fill(false);
         }
-        end += length;
-        end as i32
-    }));
-    bytes.truncate(end);
-    (ends, bytes)
-}
-
-/// Shifts a stretch's offsets all at once, where Arrow's `filter` adds up each value's length.
-fn copy_stretches(offsets: &[i32], source: &[u8], stretches: &[(usize, usize)]) -> (Vec<i32>, Vec<u8>) {
-    let mut bytes = Vec::with_capacity((offsets[offsets.len() - 1] - offsets[0]) as usize);
-    let mut ends = Vec::with_capacity(offsets.len());
-    ends.push(0);
-    for &(start, stop) in stretches {
-        let shift = offsets[start] - bytes.len() as i32;
-        ends.extend(offsets[start + 1..=stop].iter().map(|end| end - shift));
-        bytes.extend_from_slice(&source[offsets[start] as usize..offsets[stop] as usize]);
+        let lengths =
+            self.indices().values().iter().map(|&row| place(row as usize + 1) - place(row as usize));
+        let items = Kept::new(&live).of(&lists.values().slice(offsets[0] as usize, live.len()))?;
+        Ok((OffsetBuffer::from_lengths(lengths), items))
     }
-    (ends, bytes)
 }
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{BinaryArray, Int32Array, StringArray};
+    use arrow::array::{BinaryArray, Int32Array, ListBuilder, StringArray, StringBuilder, StringViewArray};
     use arrow::compute::filter_record_batch;
     use proptest::prelude::*;
 
@@ -140,8 +152,12 @@ mod tests {
             dead_percent in prop::sample::select(vec![0, 2, 20, 100]),
         ) {
             let texts = || rows.iter().map(|(text, _)| text.as_deref());
+            let mut lists = ListBuilder::new(StringBuilder::new());
+            lists.extend(texts().map(|text| Some(text?.split('a').map(Some).collect::<Vec<_>>())));
+            let lists: ArrayRef = Arc::new(lists.finish());
             let batch = RecordBatch::try_from_iter([
-                ("text", Arc::new(StringArray::from_iter(texts())) as ArrayRef),
+                ("row", Arc::new(StructArray::try_from(vec![("lists", lists)]).unwrap()) as ArrayRef),
+                ("text", Arc::new(StringArray::from_iter(texts()))),
                 ("bytes", Arc::new(BinaryArray::from_iter(texts()))),
                 ("length", Arc::new(Int32Array::from_iter(texts().map(|text| Some(text?.len() as i32))))),
             ])
@@ -150,6 +166,8 @@ mod tests {
             let live: Vec<bool> = rows[1..].iter().map(|(_, draw)| *draw >= dead_percent).collect();
             let kept = keep(&batch, &live).unwrap();
             kept.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
+            let views = Arc::new(StringViewArray::from_iter(texts()).slice(1, live.len())) as ArrayRef;
+            prop_assert_eq!(&Kept::new(&live).of(&views).unwrap(), kept.column(1));
             prop_assert_eq!(kept, filter_record_batch(&batch, &live.into()).unwrap());
         }
     }

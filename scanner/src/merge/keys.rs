@@ -235,7 +235,7 @@ impl Keys {
     pub(super) fn is_strictly_ascending(&self) -> bool {
         with_key_type!(self, K => {
             let key = K::reader(self);
-            (1..self.len()).all(|row| key(row - 1) < key(row))
+            (1..self.len()).fold(true, |ascends, row| ascends & (key(row - 1) < key(row)))
         })
     }
 

@@ -3,6 +3,7 @@
 //! A bucket is a stack of layers, with the log tail on top. Rows are never interleaved. Each batch
 //! of each layer is [`Marked`] with the rows that no newer layer replaces, and then cut down to them.
 
+mod bytes;
 mod intersect;
 mod keep;
 mod keys;
@@ -70,7 +71,11 @@ impl Marked {
 /// The columns at the positions `columns`, for rows that no other layer can replace.
 pub(crate) fn without_retractions(changes: Changes, columns: &[usize]) -> Result<RecordBatch> {
     let rows = changes.rows.project(columns)?;
-    if changes.retractions.is_some() { keep::keep(&rows, &writes(&changes)) } else { Ok(rows) }
+    if changes.retractions.is_some() { keep::keep(&rows, &writes(&changes)) } else { without_views(rows) }
+}
+
+pub(crate) fn without_views(rows: RecordBatch) -> Result<RecordBatch> {
+    if keep::has_views(&rows) { keep::keep(&rows, &vec![true; rows.num_rows()]) } else { Ok(rows) }
 }
 
 fn writes(changes: &Changes) -> Vec<bool> {

@@ -52,6 +52,7 @@ impl Planner<'_> {
             let historical: Vec<_> =
                 partitions.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).collect();
             self.pruner.narrow(&mut partitions);
+            table.learn_routes(&partitions).await;
             let to_read =
                 partitions.first().map(|first| Bucket { partition: first.id, id: first.buckets[0] });
             let only = table.partition_keys.is_empty().then_some(Bucket { partition: None, id: 0 });

@@ -88,7 +88,13 @@ impl LakeScan {
     /// A file that `hides_rows` of older ones must give every version of a key that may pass the filter.
     fn read(&self, file: DataFile, hides_rows: bool) -> ChangeStream {
         let pruning = self.selection.filter.clone().map(|filter| self.table.pruning(filter, hides_rows));
-        let changes = self.table.read_file(&self.context, file, self.selection.read.clone(), pruning);
+        let changes = self.table.read_file(
+            &self.context,
+            file,
+            self.selection.read.clone(),
+            self.selection.untouched(),
+            pruning,
+        );
         if !self.table.ignores_deletes() {
             return changes;
         }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::selection::Selection;
-use crate::columns::{ChangeStream, deferred, holding};
+use crate::columns::{ChangeStream, Changes, deferred, holding};
 use crate::error::Result;
 use crate::host::Context;
+use crate::merge::without_views;
 use crate::spill::Spill;
 
 /// So few are always read in place, however short memory is.
@@ -47,6 +48,11 @@ impl Overflow {
             Some(spill) => spill,
             None => spill.insert(Spill::new(context, &selection.read, &selection.key)?),
         };
-        spill.write(context, file)?.changes(context)
+        let whole = file.map(|changes| {
+            changes.and_then(|Changes { rows, retractions }| {
+                Ok(Changes { rows: without_views(rows)?, retractions })
+            })
+        });
+        spill.write(context, whole)?.changes(context)
     }
 }

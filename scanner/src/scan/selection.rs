@@ -41,6 +41,19 @@ impl Selection {
         Ok(Self { output: within(output), key: within(key), read: Arc::new(table.project(&read)?), filter })
     }
 
+    /// The positions in `read` of the columns that neither the merge nor the filter looks at.
+    pub(super) fn untouched(&self) -> Vec<usize> {
+        let is_filtered = |column| {
+            self.filter
+                .iter()
+                .flat_map(|filter| filter.columns())
+                .any(|field| field == self.read.field(column))
+        };
+        (0..self.read.fields().len())
+            .filter(|&column| !self.key.contains(&column) && !is_filtered(column))
+            .collect()
+    }
+
     pub(super) fn key_layout(&self) -> Result<KeyLayout> {
         KeyLayout::new(&self.read, &self.key)
     }

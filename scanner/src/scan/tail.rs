@@ -55,7 +55,7 @@ pub(super) fn open(context: &Context, range: &TailRef, wanted: &Wanted) -> Resul
 
 impl PendingTail {
     pub(super) fn new(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Self> {
-        let table = Table::open(context, &range.table)?;
+        let table = Table::open_once(context, &range.table)?;
         if table.key.is_empty() {
             bail!(InvalidInput, "{} has no primary key, so it has no tail to replay", table.name);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::admin::Partition;
 use super::fault::{Fault, code};
 use super::proto::{MetadataRequest, MetadataResponse, ServerNode};
 use super::table::Table;
@@ -12,6 +13,7 @@ use crate::error::error;
 
 /// The map is emptied at this size, so that dropped partitions do not pile up in it.
 const MAX_ROUTES: usize = 100_000;
+const ROUTES_AT_ONCE: usize = 256;
 
 /// Routes by table id and partition id.
 #[derive(Default)]
@@ -50,15 +52,7 @@ impl Table {
         let known = routes.lock().get(&key).cloned();
         let route = match known {
             Some(route) => route,
-            None => {
-                let route = Arc::new(self.look_up_route(partition).await?);
-                let mut routes = routes.lock();
-                if routes.len() >= MAX_ROUTES {
-                    routes.clear();
-                }
-                routes.insert(key, route.clone());
-                route
-            }
+            None => self.keep_route(partition, &self.metadata(partition).await?)?,
         };
         let outcome = work(route).await;
         // Only a leader knows that an offset is out of range.
@@ -68,18 +62,41 @@ impl Table {
         outcome
     }
 
-    pub(super) async fn metadata(&self, partition: Option<i64>) -> Result<MetadataResponse, Fault> {
+    pub(super) async fn metadata(
+        &self,
+        partitions: impl IntoIterator<Item = i64>,
+    ) -> Result<MetadataResponse, Fault> {
         let request = MetadataRequest {
             table_path: vec![(&self.name).into()],
-            partitions_id: partition.into_iter().collect(),
+            partitions_id: partitions.into_iter().collect(),
         };
         let metadata = self.client.call_any(&request).await?;
         self.client.learn_servers(metadata.coordinator_server.iter().chain(&metadata.tablet_servers));
         Ok(metadata)
     }
 
-    async fn look_up_route(&self, partition: Option<i64>) -> Result<Route, Fault> {
-        let metadata = self.metadata(partition).await?;
+    /// Saves a request for each partition. Whatever fails here is asked again, and reported, one by one.
+    pub(crate) async fn learn_routes(&self, partitions: &[Partition]) {
+        let is_unknown = |id: &i64| !self.client.routes.0.lock().contains_key(&(self.id, Some(*id)));
+        let unknown: Vec<i64> =
+            partitions.iter().filter_map(|partition| partition.id).filter(is_unknown).collect();
+        for ids in unknown.chunks(ROUTES_AT_ONCE) {
+            let Ok(metadata) = self.metadata(ids.iter().copied()).await else { return };
+            ids.iter().for_each(|&id| drop(self.keep_route(Some(id), &metadata)));
+        }
+    }
+
+    fn keep_route(&self, partition: Option<i64>, metadata: &MetadataResponse) -> Result<Arc<Route>, Fault> {
+        let (route, mut routes) =
+            (Arc::new(self.route_in(metadata, partition)?), self.client.routes.0.lock());
+        if routes.len() >= MAX_ROUTES {
+            routes.clear();
+        }
+        routes.insert((self.id, partition), route.clone());
+        Ok(route)
+    }
+
+    fn route_in(&self, metadata: &MetadataResponse, partition: Option<i64>) -> Result<Route, Fault> {
         let lagging = || Fault::Passing(format!("the server does not know {} yet", self.name));
         // Ids only grow, so a smaller one comes from a cache that lags.
         let table =

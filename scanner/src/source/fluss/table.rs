@@ -71,10 +71,18 @@ impl Table {
     /// For a reader that goes on to fetch by table id, and so will learn if the table is gone. A
     /// definition that the range pins cannot change, and a recent copy of it saves a round trip.
     pub(crate) fn open_to_fetch(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
+        Self::open_recent(context, planned, &context.host.shared())
+    }
+
+    /// For a reader that may fetch nothing. Each scanner asks the cluster, but not for each of its ranges.
+    pub(crate) fn open_once(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
+        Self::open_recent(context, planned, &context.kept.get())
+    }
+
+    fn open_recent(context: &Context, planned: &TableRef, recent: &RecentTables) -> Result<Arc<Self>> {
         if planned.id.is_none() || planned.pinned_schema_id.or(planned.live_schema_id).is_none() {
             return Self::open(context, planned);
         }
-        let recent = context.host.shared::<RecentTables>();
         let is_fresh = |opened: &Instant| opened.elapsed() < KEEP_DEFINITION;
         if let Some((_, table)) = recent.0.lock().get(planned).filter(|(opened, _)| is_fresh(opened)) {
             return Ok(table.clone());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType as ArrowType, Int8Type, SchemaRef};
+use arrow::datatypes::{DataType as ArrowType, Int8Type, Schema, SchemaRef};
 use futures::TryStreamExt;
 use paimon::DataSplit;
 use paimon::spec::{BinaryRow, DataField, DataFileMeta, DataType, TinyIntType};
@@ -18,7 +18,7 @@ use super::options::{check_orc_instants, has_orc_files};
 use super::prune::Pruning;
 use super::table::at_schema;
 use super::{LakeTable, Slice, WantedColumns, orc, parquet};
-use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, holding, names};
+use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, holding, names, types};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Counter};
 use crate::range::{Deletions, FileSlice};
@@ -94,12 +94,14 @@ impl LakeTable {
     }
 
     /// The file's rows in its own order, with those in its deletion vector as retractions.
-    /// It is opened when its first rows are asked for.
+    /// It is opened when its first rows are asked for. The string and binary columns at the positions
+    /// `views` may come as views into the file's pages, so that the merge copies only what it keeps.
     pub(crate) fn read_file(
         self: &Arc<Self>,
         context: &Context,
         file: DataFile,
         schema: SchemaRef,
+        views: Vec<usize>,
         pruning: Option<Pruning>,
     ) -> ChangeStream {
         if file
@@ -121,7 +123,7 @@ impl LakeTable {
                 .map(|place| table.read_deletions(&context, place))
                 .transpose()?;
             Ok(table
-                .open_file(&context, &file, &schema, pruning.as_ref())?
+                .open_file(&context, &file, &schema, &views, pruning.as_ref())?
                 .into_changes(&context, schema, deletions))
         });
         Box::new(changes.map(move |changes| changes.map_err(|error| error.during(&name))))
@@ -140,6 +142,7 @@ impl LakeTable {
         context: &Context,
         file: &DataFile,
         schema: &SchemaRef,
+        views: &[usize],
         pruning: Option<&Pruning>,
     ) -> Result<Stored> {
         let stored = self.stored_file(context, &file.slice.path)?;
@@ -159,6 +162,9 @@ impl LakeTable {
         wanted.extend(reads_kinds.then_some((VALUE_KIND_FIELD_NAME, &ArrowType::Int8)));
         let slice = match (file.slice.path.rsplit('.').next(), &file.meta) {
             (Some("parquet"), _) => {
+                for (name, field) in views.iter().map(|&column| (&names[column], schema.field(column))) {
+                    wanted.extend(name.as_deref().zip(types::view_of(field.data_type())));
+                }
                 let named = schema.fields().iter().zip(&names);
                 let stored_names = named
                     .filter_map(|(field, name)| Some((field.name().as_str(), name.as_deref()?)))
@@ -260,7 +266,7 @@ impl Stored {
     fn into_changes(
         self,
         context: &Context,
-        schema: SchemaRef,
+        mut schema: SchemaRef,
         deletions: Option<DeletionVector>,
     ) -> ChangeStream {
         let (Self { batches, names, mut positions }, context) = (self, context.clone());
@@ -277,7 +283,12 @@ impl Stored {
                     let place = |name: &Option<String>| {
                         name.as_ref().map(|name| batch.schema().index_of(name)).transpose()
                     };
-                    unknown.insert(names.iter().map(place).collect::<Result<_, _>>()?)
+                    let found: Vec<_> = names.iter().map(place).collect::<Result<_, _>>()?;
+                    schema = with_views(
+                        &schema,
+                        found.iter().map(|place| place.map(|place| batch.column(place).data_type())),
+                    );
+                    unknown.insert(found)
                 }
             };
             let stored = places.iter().map(|place| place.map(|place| batch.column(place)));
@@ -287,6 +298,18 @@ impl Stored {
             Ok(Changes { rows: assemble(&schema, stored, batch.num_rows())?, retractions })
         }))
     }
+}
+
+/// `schema` with the type of each column that is `stored` as views.
+fn with_views<'a>(schema: &Schema, stored: impl Iterator<Item = Option<&'a ArrowType>>) -> SchemaRef {
+    let fields =
+        schema.fields().iter().zip(stored).map(|(field, stored)| match types::view_of(field.data_type()) {
+            Some(view) if stored == Some(view) => {
+                Arc::new(field.as_ref().clone().with_data_type(view.clone()))
+            }
+            _ => field.clone(),
+        });
+    Arc::new(Schema::new(Vec::from_iter(fields)))
 }
 
 fn retractions(batch: &RecordBatch) -> Result<Option<BooleanBuffer>> {

@@ -1,90 +1,188 @@
-//! Rules out the row groups and pages of a Parquet file by their statistics.
+//! Feeds the Parquet decoder its pages, each counted against the budget.
+//!
+//! Zstandard pages are decompressed here. The `parquet` crate would make two contexts for each
+//! column of each file, and copy every page once more.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, UInt64Array};
-use arrow::datatypes::{DataType, Field};
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use parquet::arrow::arrow_reader::RowGroups;
+use parquet::basic::Compression;
+use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::ChunkReader;
+use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::prune::Pruning;
-use crate::columns::conform;
-use crate::filter::{Extent, Value};
+use crate::error::{Error, Result, error};
+use crate::host::{Context, Reservation};
 
-/// A column of a row group in stretches, each with its first row.
-type Stretches = Vec<(u64, Option<Extent>)>;
+/// A little over the size at which Paimon's writer ends a page.
+const USUAL_PAGE_BYTES: usize = 9 << 17;
+const MAX_PAGE_BYTES: usize = 1 << 30;
 
-/// The rows of the row group `group` that may pass, ascending. `stored_names` has the name in the
-/// file of each of the table's columns.
-pub(super) fn passing_rows(
-    file: &ArrowReaderMetadata,
-    group: usize,
-    pruning: &Pruning,
-    stored_names: &HashMap<&str, &str>,
-) -> Vec<Range<u64>> {
-    let of_column =
-        |field: &'_ Field| stretches(file, group, stored_names.get(field.name().as_str())?, field);
-    let columns: HashMap<&str, Stretches> =
-        pruning.columns().filter_map(|field| Some((field.name().as_str(), of_column(field)?))).collect();
-    let rows = file.metadata().row_group(group).num_rows().max(0) as u64;
-    let mut cuts: Vec<u64> =
-        columns.values().flatten().map(|(start, _)| rows.min(*start)).chain([0, rows]).collect();
-    cuts.sort_unstable();
-    cuts.dedup();
+/// The decoder turns errors into text, so the real one is kept here.
+#[derive(Clone, Default)]
+pub(super) struct Failure(Arc<Mutex<Option<Error>>>);
 
-    let mut passing: Vec<Range<u64>> = Vec::new();
-    for &[start, end] in cuts.array_windows() {
-        let extent = |field: &Field| {
-            let stretches = columns.get(field.name().as_str())?;
-            stretches[..stretches.partition_point(|(first, _)| *first <= start)].last()?.1.clone()
+impl Failure {
+    pub(super) fn keep(&self, error: Error) -> ParquetError {
+        ParquetError::General(self.0.lock().insert(error).to_string())
+    }
+
+    pub(super) fn or(&self, error: impl Into<Error>) -> Error {
+        self.0.lock().take().unwrap_or_else(|| error.into())
+    }
+}
+
+/// One for each scanner.
+#[derive(Default)]
+struct Zstd(Mutex<zstd::bulk::Decompressor<'static>>);
+
+/// Some row groups of a file.
+pub(super) struct Groups<R> {
+    pub(super) context: Context,
+    pub(super) bytes: Arc<R>,
+    pub(super) metadata: Arc<ParquetMetaData>,
+    pub(super) indices: Vec<usize>,
+    pub(super) failure: Failure,
+}
+
+impl<R: ChunkReader + 'static> RowGroups for Groups<R> {
+    fn num_rows(&self) -> usize {
+        self.row_groups().map(|group| group.num_rows() as usize).sum()
+    }
+
+    fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
+        let Self { context, bytes, metadata, indices, failure } = self;
+        let (context, bytes, metadata, failure) =
+            (context.clone(), bytes.clone(), metadata.clone(), failure.clone());
+        Ok(Box::new(Chunks(indices.clone().into_iter().map(move |index| {
+            let (group, offsets) = (metadata.row_group(index), metadata.offset_index());
+            let places =
+                offsets.and_then(|offsets| Some(offsets.get(index)?.get(leaf)?.page_locations.clone()));
+            let mut chunk = group.column(leaf).clone();
+            let zstd = matches!(chunk.compression(), Compression::ZSTD(_)).then(|| context.kept.get());
+            if zstd.is_some() {
+                chunk = chunk.into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
+            }
+            Ok(Box::new(Pages {
+                stored: SerializedPageReader::new(bytes.clone(), &chunk, group.num_rows() as usize, places)?,
+                zstd,
+                most_bytes: (chunk.uncompressed_size().max(1) as usize).min(MAX_PAGE_BYTES),
+                largest_data_page: 0,
+                dictionary_bytes: 0,
+                memory: context.memory.reservation(),
+                failure: failure.clone(),
+            }) as Box<dyn PageReader>)
+        }))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(self.indices.iter().map(|&index| self.metadata.row_group(index)))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        &self.metadata
+    }
+}
+
+struct Chunks<I>(I);
+
+impl<I: Iterator<Item = ParquetResult<Box<dyn PageReader>>> + Send> PageIterator for Chunks<I> {}
+
+impl<I: Iterator> Iterator for Chunks<I> {
+    type Item = I::Item;
+
+    fn next(&mut self) -> Option<I::Item> {
+        self.0.next()
+    }
+}
+
+/// The pages of one column in one row group.
+struct Pages<R: ChunkReader> {
+    /// It verifies their checksums.
+    stored: SerializedPageReader<R>,
+    zstd: Option<Arc<Zstd>>,
+    /// No page is larger.
+    most_bytes: usize,
+    largest_data_page: usize,
+    dictionary_bytes: usize,
+    memory: Reservation,
+    failure: Failure,
+}
+
+impl<R: ChunkReader> Pages<R> {
+    fn prepare(&mut self, page: &mut Page) -> Result<()> {
+        let is_dictionary = page.is_dictionary_page();
+        let (bytes, plain_prefix) = match page {
+            Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
+            Page::DataPageV2 { buf, is_compressed: false, .. } => (buf, usize::MAX),
+            Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+                (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
+            }
         };
-        match passing.last_mut() {
-            _ if !pruning.may_pass(extent) => {}
-            Some(last) if last.end == start => last.end = end,
-            _ => passing.push(start..end),
+        if let Some(zstd) = self.zstd.clone().filter(|_| plain_prefix < bytes.len()) {
+            *bytes = self.decompress(&zstd, bytes.split_at(plain_prefix))?;
+        }
+        if is_dictionary {
+            self.dictionary_bytes = bytes.len();
+        } else {
+            self.largest_data_page = self.largest_data_page.max(bytes.len());
+        }
+        // The dictionary is decoded into a copy, and a batch may span two pages.
+        self.memory.need(2 * (self.dictionary_bytes + self.largest_data_page))
+    }
+
+    /// Neither the page nor Java's frame says how long the result is, so the room is doubled until it fits.
+    fn decompress(&mut self, zstd: &Zstd, (plain, compressed): (&[u8], &[u8])) -> Result<Bytes> {
+        let mut room =
+            Some(self.largest_data_page * 5 / 4).filter(|&room| room > 0).unwrap_or(USUAL_PAGE_BYTES);
+        loop {
+            let mut page = Vec::with_capacity(plain.len() + room.min(self.most_bytes));
+            page.extend_from_slice(plain);
+            let mut rest = std::io::Cursor::new(&mut page);
+            rest.set_position(plain.len() as u64);
+            let outcome = zstd.0.lock().decompress_to_buffer(compressed, &mut rest);
+            match outcome {
+                Ok(_) => return Ok(page.into()),
+                Err(cause) if room >= self.most_bytes || !cause.to_string().contains("too small") => {
+                    return Err(error!(Corrupt, "a page cannot be decompressed: {cause}"));
+                }
+                Err(_) => room = USUAL_PAGE_BYTES.max(2 * room),
+            }
+            if room > USUAL_PAGE_BYTES {
+                self.memory.need(room.min(self.most_bytes))?;
+            }
         }
     }
-    passing
 }
 
-/// One for each page if the file has a page index, and else one for the row group.
-fn stretches(file: &ArrowReaderMetadata, group: usize, name: &str, field: &Field) -> Option<Stretches> {
-    let converter = StatisticsConverter::try_new(name, file.schema(), file.parquet_schema()).ok()?;
-    let (converter, metadata) = (converter.with_missing_null_counts_as_zero(false), file.metadata());
-    // A changed type may order its values differently, and a changed unit does not.
-    match (converter.arrow_field().data_type(), field.data_type()) {
-        (DataType::Timestamp(..), DataType::Timestamp(..)) => {}
-        (stored, wanted) if stored == wanted && !stored.is_nested() => {}
-        _ => return None,
+impl<R: ChunkReader> PageReader for Pages<R> {
+    fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
+        let Some(mut page) = self.stored.get_next_page()? else { return Ok(None) };
+        self.prepare(&mut page).map_err(|error| self.failure.keep(error))?;
+        Ok(Some(page))
     }
-    let rows = metadata.row_group(group).num_rows() as u64;
-    let of_pages = || {
-        let (index, offsets, only) = (metadata.column_index()?, metadata.offset_index()?, [&group]);
-        let pages = offsets.get(group)?.get(converter.parquet_column_index()?)?.page_locations();
-        let starts: Vec<u64> = pages.iter().map(|page| page.first_row_index as u64).chain([rows]).collect();
-        let mins = converter.data_page_mins(index, offsets, only).ok()?;
-        let maxes = converter.data_page_maxes(index, offsets, only).ok()?;
-        extents(&starts, [mins, maxes], &converter.data_page_null_counts(index, offsets, only).ok()?, field)
-    };
-    of_pages().filter(|pages| pages.iter().any(|(_, extent)| extent.is_some())).or_else(|| {
-        let only = [metadata.row_group(group)];
-        let bounds = [converter.row_group_mins(only).ok()?, converter.row_group_maxes(only).ok()?];
-        extents(&[0, rows], bounds, &converter.row_group_null_counts(only).ok()?, field)
-    })
+
+    fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
+        self.stored.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> ParquetResult<()> {
+        self.stored.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> ParquetResult<bool> {
+        self.stored.at_record_boundary()
+    }
 }
 
-/// `starts` ends with the number of rows.
-fn extents(starts: &[u64], bounds: [ArrayRef; 2], nulls: &UInt64Array, field: &Field) -> Option<Stretches> {
-    let [mins, maxes] = bounds.map(|bounds| conform(&bounds, field.data_type()).ok());
-    let (mins, maxes) = (mins?, maxes?);
-    if !starts.is_sorted() || [mins.len(), maxes.len(), nulls.len()] != [starts.len() - 1; 3] {
-        return None;
+impl<R: ChunkReader> Iterator for Pages<R> {
+    type Item = ParquetResult<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
     }
-    let stretch = |(page, (&[start, end], nulls)): (usize, (&[u64; 2], Option<u64>))| {
-        let bounds = Value::at(&mins, page).zip(Value::at(&maxes, page));
-        let is_known = bounds.is_some() || nulls == Some(end - start);
-        (start, is_known.then_some(Extent { bounds, may_be_null: nulls != Some(0) }))
-    };
-    Some(starts.array_windows().zip(nulls).enumerate().map(stretch).collect())
 }

@@ -4,43 +4,39 @@
 //! in memory. Pages keep memory small and the decoder's input in the CPU's cache.
 
 use std::collections::{HashMap, VecDeque};
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Schema};
-use parquet::arrow::ProjectionMask;
+use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-    RowSelection, RowSelectionPolicy,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, RowGroups, RowSelection,
 };
+use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaDataReader, RowGroupMetaData,
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
 use parquet::file::reader::ChunkReader;
 
-use super::pages::passing_rows;
+use super::local_pages::LocalPages;
+use super::pages::{Failure, Groups};
 use super::prune::Pruning;
 use super::remote_pages::RemotePages;
+use super::statistics::passing_rows;
 use super::types::with_leaves;
 use super::{MAX_BATCH_ROWS, Slice, WantedColumns, thrift};
 use crate::error::{Error, Result, error};
 use crate::host::Context;
 use crate::source::storage::StoredFile;
 
-/// Paimon's writer ends a page or a dictionary at this size, and a page at this many rows.
-const PAGE_BYTES: u64 = 1 << 20;
-const PAGE_ROWS: u64 = 20_000;
-const DECOMPRESSOR_BYTES: u64 = 128 << 10;
-
 pub(super) struct ParquetFile {
     bytes: Bytes,
+    failure: Failure,
     metadata: ArrowReaderMetadata,
 }
 
 enum Bytes {
-    Local(File),
+    Local(LocalPages),
     Remote(RemotePages),
 }
 
@@ -66,22 +62,17 @@ fn place(chunk: &ColumnChunkMetaData) -> Range<u64> {
     start..start + chunk.compressed_size().max(0) as u64
 }
 
+/// A dictionary can make long strings take next to no room in the file.
+fn decoded_bytes(chunk: &ColumnChunkMetaData) -> u64 {
+    chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)).max(0) as u64
+}
+
 fn rows_in(groups: &[RowGroupMetaData]) -> u64 {
     groups.iter().map(|group| group.num_rows().max(0) as u64).fold(0, u64::saturating_add)
 }
 
 fn miscounted() -> Error {
     error!(Corrupt, "its pages hold another number of rows than its footer says")
-}
-
-/// What the decoder of a column holds: its dictionary, and a page before and after decompression.
-fn decoder_bytes(chunk: &ColumnChunkMetaData) -> usize {
-    let whole = chunk.uncompressed_size().max(0) as u64;
-    let value = whole / chunk.num_values().max(1) as u64 + 1;
-    let page = value.saturating_mul(PAGE_ROWS).min(PAGE_BYTES + value).min(whole);
-    let dictionary =
-        (chunk.data_page_offset().max(0) as u64).saturating_sub(place(chunk).start).min(PAGE_BYTES);
-    (2 * (page + dictionary).min(1 << 40) + DECOMPRESSOR_BYTES) as usize
 }
 
 impl ParquetFile {
@@ -91,14 +82,18 @@ impl ParquetFile {
         size: u64,
         needs_page_index: bool,
     ) -> Result<Self> {
+        let failure = Failure::default();
         if let Some(path) = file.local_path() {
-            let file = File::open(path)?;
-            return Ok(Self { metadata: metadata(&file, needs_page_index)?, bytes: Bytes::Local(file) });
+            let file = LocalPages::open(path)?;
+            return Ok(Self {
+                metadata: metadata(&file, needs_page_index)?,
+                bytes: Bytes::Local(file),
+                failure,
+            });
         }
-        let pages = RemotePages::new(context, file, size)?;
-        let metadata =
-            metadata(&pages, needs_page_index).map_err(|error| pages.failure().unwrap_or(error))?;
-        Ok(Self { metadata, bytes: Bytes::Remote(pages) })
+        let pages = RemotePages::new(context, file, size, failure.clone())?;
+        let metadata = metadata(&pages, needs_page_index).map_err(|error| failure.or(error))?;
+        Ok(Self { metadata, bytes: Bytes::Remote(pages), failure })
     }
 
     /// As in Doris, a row group belongs to the slice that holds its middle.
@@ -129,10 +124,12 @@ impl ParquetFile {
             (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone)) => {
                 Some(DataType::Timestamp(*unit, zone.clone()))
             }
+            (DataType::Utf8, DataType::Utf8View) | (DataType::Binary, DataType::BinaryView) => {
+                Some(canonical.clone())
+            }
             _ => None,
         });
-        let options = options().with_schema(Arc::new(Schema::new(fields)));
-        let metadata = ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)?;
+        let metadata = &self.metadata;
 
         let root =
             |name: &&str| stored.index_of(name).map_err(|_| error!(Corrupt, "it has no column `{name}`"));
@@ -142,7 +139,7 @@ impl ParquetFile {
         );
         let with_rows = |index: usize| {
             let rows = match pruning {
-                Some((pruning, names)) => passing_rows(&metadata, index, pruning, names),
+                Some((pruning, names)) => passing_rows(metadata, index, pruning, names),
                 None => Vec::from_iter(Some(0..rows_in(&all_groups[index..=index]))),
             };
             (!rows.is_empty()).then(|| Group { index, first_row: rows_in(&all_groups[..index]), rows })
@@ -155,39 +152,36 @@ impl ParquetFile {
         let chunks = groups.iter().flat_map(|group| leaves.clone().map(move |leaf| (group, leaf)));
         let row_bytes = |group: &Group| {
             let group = &all_groups[group.index];
-            let sizes = leaves.clone().map(|leaf| group.column(leaf).uncompressed_size().max(0) as u64);
+            let sizes = leaves.clone().map(|leaf| decoded_bytes(group.column(leaf)));
             sizes.fold(0, u64::saturating_add) / group.num_rows().max(1) as u64
         };
         let widest = groups.iter().map(row_bytes).max().unwrap_or(0).max(1);
         let batch_rows =
             (context.host.budget().batch_bytes() as u64 / widest).clamp(1, MAX_BATCH_ROWS as u64) as usize;
-        let held = |group: &Group| {
-            leaves.clone().map(|leaf| decoder_bytes(all_groups[group.index].column(leaf))).sum()
-        };
-        let memory = context.reserve(groups.iter().map(held).max().unwrap_or(0))?;
-        let (reader, remote) = match self.bytes {
-            Bytes::Local(file) => (decoder(file, &metadata, &mask, &groups, batch_rows)?, None),
+        let levels =
+            parquet_to_arrow_field_levels(metadata.parquet_schema(), mask.clone(), Some(&fields.into()))?;
+        let (failure, metadata) = (self.failure, metadata.metadata().clone());
+        let decoder =
+            Decoder { context, metadata, groups: &groups, levels, batch_rows, failure: failure.clone() };
+        let mut open = Some(match self.bytes {
+            Bytes::Local(file) => decoder.of(file),
             Bytes::Remote(pages) => {
-                pages.expect(chunks.map(|(group, leaf)| (group.index, group.needed_bytes(&metadata, leaf))));
-                (decoder(pages.clone(), &metadata, &mask, &groups, batch_rows)?, Some(pages))
+                pages.expect(
+                    chunks.map(|(group, leaf)| (group.index, group.needed_bytes(&self.metadata, leaf))),
+                );
+                decoder.of(pages)
             }
-        };
-        let mut open = Some((reader, memory));
-        let batches = Box::new(std::iter::from_fn(move || match open.as_mut()?.0.next() {
+        }?);
+        let batches = Box::new(std::iter::from_fn(move || match open.as_mut()?.next() {
             Some(Ok(batch)) => {
                 left = left.wrapping_sub(batch.num_rows() as u64);
                 // A merge may hold the last batch for long, and small files have no other.
-                if left == 0
-                    && let Some((mut reader, _memory)) = open.take()
-                    && reader.next().is_some()
-                {
+                if left == 0 && open.take().is_some_and(|mut reader| reader.next().is_some()) {
                     return Some(Err(miscounted()));
                 }
                 Some(Ok(batch))
             }
-            Some(Err(cause)) => {
-                Some(Err(remote.as_ref().and_then(RemotePages::failure).unwrap_or(cause.into())))
-            }
+            Some(Err(cause)) => Some(Err(failure.or(cause))),
             None => (left != 0).then(|| Err(miscounted())),
         }));
         Ok(Slice { batches, positions, file_rows })
@@ -221,26 +215,31 @@ impl Group {
     }
 }
 
-fn decoder(
-    bytes: impl ChunkReader + 'static,
-    file: &ArrowReaderMetadata,
-    mask: &ProjectionMask,
-    groups: &[Group],
+struct Decoder<'a> {
+    context: &'a Context,
+    metadata: Arc<ParquetMetaData>,
+    groups: &'a [Group],
+    levels: FieldLevels,
     batch_rows: usize,
-) -> Result<ParquetRecordBatchReader> {
-    let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, file.clone());
-    let selectors = groups.iter().flat_map(|group| {
-        let rows = group.rows.iter().map(|rows| rows.start as usize..rows.end as usize);
-        let count = file.metadata().row_group(group.index).num_rows() as usize;
-        Vec::from(RowSelection::from_consecutive_ranges(rows, count))
-    });
-    let selection = RowSelection::from_iter(selectors);
-    if selection.skipped_row_count() > 0 {
-        builder =
-            builder.with_row_selection(selection).with_row_selection_policy(RowSelectionPolicy::Selectors);
+    failure: Failure,
+}
+
+impl Decoder<'_> {
+    fn of(self, bytes: impl ChunkReader + 'static) -> Result<ParquetRecordBatchReader> {
+        let Self { context, metadata, groups, levels, batch_rows, failure } = self;
+        let selectors = groups.iter().flat_map(|group| {
+            let rows = group.rows.iter().map(|rows| rows.start as usize..rows.end as usize);
+            Vec::from(RowSelection::from_consecutive_ranges(
+                rows,
+                metadata.row_group(group.index).num_rows() as usize,
+            ))
+        });
+        let selection = Some(RowSelection::from_iter(selectors)).filter(|rows| rows.skipped_row_count() > 0);
+        let indices = groups.iter().map(|group| group.index).collect();
+        let groups = Groups { context: context.clone(), bytes: Arc::new(bytes), metadata, indices, failure };
+        let batch_rows = batch_rows.min(groups.num_rows()).max(1);
+        Ok(ParquetRecordBatchReader::try_new_with_row_groups(&levels, &groups, batch_rows, selection)?)
     }
-    let indices = groups.iter().map(|group| group.index).collect();
-    Ok(builder.with_projection(mask.clone()).with_row_groups(indices).with_batch_size(batch_rows).build()?)
 }
 
 impl From<ParquetError> for Error {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::error::{Error, Result, bail};
+use super::pages::Failure;
+use crate::error::{Result, bail};
 use crate::host::{Context, Reservation};
 use crate::source::storage::{ReadAhead, StoredFile};
 
@@ -28,8 +28,7 @@ struct Shared {
     _end_memory: Reservation,
     /// By where each starts. One is dropped once it has been read to its end.
     columns: Mutex<BTreeMap<u64, ColumnChunk>>,
-    /// The decoder turns errors into text, so the real one is kept here.
-    failure: Mutex<Option<Error>>,
+    failure: Failure,
 }
 
 struct ColumnChunk {
@@ -40,7 +39,7 @@ struct ColumnChunk {
 }
 
 impl RemotePages {
-    pub(super) fn new(context: &Context, file: &StoredFile, size: u64) -> Result<Self> {
+    pub(super) fn new(context: &Context, file: &StoredFile, size: u64, failure: Failure) -> Result<Self> {
         let memory = context.reserve(size.min(END_BYTES) as usize)?;
         let end = context.run(file.read(size.saturating_sub(END_BYTES)..size))?;
         let (context, file) = (context.clone(), file.clone());
@@ -51,7 +50,7 @@ impl RemotePages {
             end,
             _end_memory: memory,
             columns: Mutex::default(),
-            failure: Mutex::default(),
+            failure,
         })))
     }
 
@@ -64,10 +63,6 @@ impl RemotePages {
                 (place.start, ColumnChunk { row_group, end: place.end, bytes, is_started: false })
             },
         ));
-    }
-
-    pub(super) fn failure(&self) -> Option<Error> {
-        self.0.failure.lock().take()
     }
 
     fn end_start(&self) -> u64 {
@@ -120,8 +115,7 @@ impl ChunkReader for RemotePages {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        self.read(start, length)
-            .map_err(|error| ParquetError::General(self.0.failure.lock().insert(error).to_string()))
+        self.read(start, length).map_err(|error| self.0.failure.keep(error))
     }
 }
 

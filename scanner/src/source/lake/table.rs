@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arrow::datatypes::{Schema, SchemaRef};
 use paimon::DataSplit;
@@ -9,6 +10,7 @@ use paimon::catalog::Identifier;
 use paimon::io::FileIO;
 use paimon::spec::DataField;
 use paimon::table::SchemaManager;
+use parking_lot::Mutex;
 
 use super::types;
 use crate::error::{Result, error};
@@ -18,6 +20,8 @@ use crate::source::storage::{StorageClients, StoredFile};
 
 /// Fluss before 1.0 adds these to every lake table, and forbids the names in its own.
 const SYSTEM_COLUMNS: [&str; 3] = ["__bucket", "__offset", "__timestamp"];
+/// Short, since a table that is made again in the same folder starts its schema ids again.
+const KEEP_SCHEMA: Duration = Duration::from_millis(250);
 
 pub(crate) struct LakeTable {
     pub(super) paimon: paimon::Table,
@@ -27,6 +31,10 @@ pub(crate) struct LakeTable {
     pub(crate) key: Vec<String>,
     options: StorageOptions,
 }
+
+/// A scanner's ranges are nearly always of one table.
+#[derive(Default)]
+struct LastTable(Mutex<Option<(Instant, Arc<LakeTable>)>>);
 
 /// What a range reads of a table.
 pub(crate) enum Part {
@@ -53,10 +61,25 @@ impl LakeTable {
         let table_path = table_path.ok_or_else(|| {
             error!(InvalidInput, "the file is in no bucket's folder, so `{}` is needed", keys::LAKE_PATH)
         })?;
+        let last = context.kept.get::<LastTable>();
+        let is_planned = |table: &Arc<Self>| {
+            (table.path(), Some(table.schema_id()), &table.options)
+                == (&*table_path, range.schema_id, &range.options)
+        };
+        if let Some((_, table)) = last
+            .0
+            .lock()
+            .clone()
+            .filter(|(opened, table)| opened.elapsed() < KEEP_SCHEMA && is_planned(table))
+        {
+            return Ok((table, part));
+        }
         let io = context.host.shared::<StorageClients>().get(&table_path, &range.options)?;
         let table = || at_schema(&io, &table_path, range.schema_id);
         let table = context.retry(format_args!("reading the schema of {table_path}"), table)?;
-        Ok((Arc::new(Self::new(table, &range.options)?), part))
+        let table = Arc::new(Self::new(table, &range.options)?);
+        *last.0.lock() = Some((Instant::now(), table.clone()));
+        Ok((table, part))
     }
 
     /// A table's files may lie on other storage than the table.
