@@ -62,6 +62,22 @@ def uploaded(s3, cluster, table):
     return table
 
 
+def test_a_filter_decodes_only_the_pages_that_it_needs(host, cluster, s3):
+    table = cluster.create(
+        {"id": "INT", "noise": "BYTES"}, key=["id"], properties={"paimon.parquet.page.row.count.limit": "100"}
+    )
+    table.put(*((n, random.Random(n).randbytes(1000)) for n in range(6000)))
+    table.tier()
+    options = {**WAREHOUSE, **be_properties(s3)}
+    for wanted in ([3050, 3150], [0, 3050, 5999]):
+        scanner, sql = (
+            Scanner(host, options),
+            f"SELECT * FROM {uploaded(s3, cluster, table).name} WHERE id IN {tuple(wanted)}",
+        )
+        assert scanner.rows(host.plan(cluster.uri, sql, options).ranges) == [table.rows[n] for n in wanted]
+        assert scanner.counters()["FlussLakeRowsRead"] <= 500
+
+
 def test_each_spelling_of_the_options_and_no_secret_in_a_plan(host, cluster, orders, s3):
     uploaded(s3, cluster, orders)
     values = (ACCESS_KEY, SECRET_KEY, "true", s3.endpoint)

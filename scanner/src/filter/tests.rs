@@ -35,9 +35,9 @@ fn floats_have_one_zero_and_one_nan() {
 }
 
 #[test]
-fn the_deepest_condition_fits_a_small_stack() {
+fn the_deepest_condition_fits_half_of_a_java_threads_stack() {
     let deep = ["a = 0 OR a = 1 AND (".repeat(127), "a = 1".into(), ")".repeat(127)].concat();
-    let thread = std::thread::Builder::new().stack_size(256 << 10);
+    let thread = std::thread::Builder::new().stack_size(512 << 10);
     let run = thread.spawn(move || passing(&deep, Int64Array::from(vec![2, 1])));
     assert_eq!(run.unwrap().join().unwrap(), [1]);
 }

@@ -16,6 +16,7 @@ use paimon::spec::{VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME};
 use super::deletions::DeletionVector;
 use super::options::{check_orc_instants, has_orc_files};
 use super::prune::Pruning;
+use super::remote_pages::End;
 use super::table::at_schema;
 use super::{LakeTable, Slice, WantedColumns, orc, parquet};
 use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, holding, names, types};
@@ -33,6 +34,7 @@ pub(crate) struct DataFile {
     slice: FileSlice,
     /// What the manifest says, for a file of a split.
     meta: Option<DataFileMeta>,
+    end: Option<End>,
 }
 
 /// Batches as they are stored, with the name there of each wanted column that they have.
@@ -45,7 +47,7 @@ struct Stored {
 
 impl DataFile {
     pub(crate) fn of_slice(slice: FileSlice) -> Self {
-        Self { slice, meta: None }
+        Self { slice, meta: None, end: None }
     }
 
     pub(crate) fn of_split(split: &DataSplit, index: usize) -> Self {
@@ -62,7 +64,7 @@ impl DataFile {
             schema_id: meta.schema_id,
             deletions,
         };
-        Self { slice, meta: Some(meta.clone()) }
+        Self { slice, meta: Some(meta.clone()), end: None }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -99,7 +101,7 @@ impl LakeTable {
     pub(crate) fn read_file(
         self: &Arc<Self>,
         context: &Context,
-        file: DataFile,
+        mut file: DataFile,
         schema: SchemaRef,
         views: Vec<usize>,
         pruning: Option<Pruning>,
@@ -113,6 +115,11 @@ impl LakeTable {
             context.counters.add(Counter::LakeFilesSkipped, 1);
             return Box::new(std::iter::empty());
         }
+        // Files are opened one after another, and would each wait for their footer.
+        if let Some(meta) = file.meta.as_ref().filter(|meta| meta.file_name.ends_with(".parquet")) {
+            let stored = self.stored_file(context, &file.slice.path).ok();
+            file.end = stored.map(|stored| End::request(context, stored, meta.file_size as u64));
+        }
         let (table, context, name) = (self.clone(), context.clone(), file.name());
         let changes = deferred(move || {
             context.counters.add(Counter::LakeFiles, 1);
@@ -123,7 +130,7 @@ impl LakeTable {
                 .map(|place| table.read_deletions(&context, place))
                 .transpose()?;
             Ok(table
-                .open_file(&context, &file, &schema, &views, pruning.as_ref())?
+                .open_file(&context, file, &schema, &views, pruning.as_ref())?
                 .into_changes(&context, schema, deletions))
         });
         Box::new(changes.map(move |changes| changes.map_err(|error| error.during(&name))))
@@ -140,7 +147,7 @@ impl LakeTable {
     fn open_file(
         &self,
         context: &Context,
-        file: &DataFile,
+        mut file: DataFile,
         schema: &SchemaRef,
         views: &[usize],
         pruning: Option<&Pruning>,
@@ -169,7 +176,8 @@ impl LakeTable {
                 let stored_names = named
                     .filter_map(|(field, name)| Some((field.name().as_str(), name.as_deref()?)))
                     .collect();
-                let parquet = parquet::ParquetFile::open(context, &stored, size, pruning.is_some())?;
+                let end = file.end.take().unwrap_or_else(|| End::request(context, stored.clone(), size));
+                let parquet = parquet::ParquetFile::open(context, &stored, end, pruning.is_some())?;
                 parquet.read(
                     context,
                     &file.bytes(),

@@ -1,4 +1,4 @@
-//! Serves the Parquet decoder from a local file, with one system call for each read.
+//! Serves the Parquet and ORC decoders from a local file, with one system call for each read.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::errors::{ParquetError, Result};
+use parquet::errors::Result;
 use parquet::file::reader::{ChunkReader, Length};
 
 /// Enough for a page's header, unless it has long statistics.
@@ -29,23 +29,9 @@ impl LocalPages {
         let file = File::open(path)?;
         Ok(Self { size: file.metadata()?.len(), file: Arc::new(file) })
     }
-}
 
-impl Length for LocalPages {
-    fn len(&self) -> u64 {
-        self.size
-    }
-}
-
-impl ChunkReader for LocalPages {
-    type T = BufReader<Onwards>;
-
-    fn get_read(&self, start: u64) -> Result<Self::T> {
-        Ok(BufReader::with_capacity(HEADER_BYTES, Onwards { file: self.file.clone(), position: start }))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
-        let cut_short = || ParquetError::EOF("it is cut short".into());
+    pub(super) fn read(&self, start: u64, length: usize) -> io::Result<Bytes> {
+        let cut_short = || io::Error::from(io::ErrorKind::UnexpectedEof);
         start.checked_add(length as u64).filter(|&end| end <= self.size).ok_or_else(cut_short)?;
         // Not `read_exact_at`, which would have the buffer zeroed first.
         let mut bytes = Vec::<u8>::with_capacity(length);
@@ -64,10 +50,28 @@ impl ChunkReader for LocalPages {
                 // SAFETY: the kernel has written that many.
                 count @ 1.. => unsafe { bytes.set_len(bytes.len() + count as usize) },
                 _ if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
-                _ => return Err(io::Error::last_os_error().into()),
+                _ => return Err(io::Error::last_os_error()),
             }
         }
         Ok(bytes.into())
+    }
+}
+
+impl Length for LocalPages {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for LocalPages {
+    type T = BufReader<Onwards>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T> {
+        Ok(BufReader::with_capacity(HEADER_BYTES, Onwards { file: self.file.clone(), position: start }))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        Ok(self.read(start, length)?)
     }
 }
 

@@ -15,6 +15,7 @@ use orc_rust::projection::ProjectionMask;
 use orc_rust::reader::ChunkReader;
 use orc_rust::schema::DataType as OrcType;
 
+use super::local_pages::LocalPages;
 use super::types::with_leaves;
 use super::{MAX_BATCH_ROWS, Slice, WantedColumns};
 use crate::columns::{batch, names};
@@ -25,6 +26,7 @@ use crate::source::storage::{StoredFile, own_error_in};
 struct Pieces {
     context: Context,
     file: StoredFile,
+    local: Option<LocalPages>,
     size: u64,
 }
 
@@ -48,8 +50,10 @@ pub(super) fn read(
     bytes: &Range<u64>,
     columns: &WantedColumns<'_>,
 ) -> Result<Slice> {
-    let builder = ArrowReaderBuilder::try_new(Pieces { context: context.clone(), file: file.clone(), size })
-        .map_err(failure)?;
+    let local = file.local_path().map(LocalPages::open).transpose()?;
+    let builder =
+        ArrowReaderBuilder::try_new(Pieces { context: context.clone(), file: file.clone(), local, size })
+            .map_err(failure)?;
     let metadata = builder.file_metadata();
     let earlier = metadata.stripe_metadatas().iter().filter(|stripe| stripe.offset() < bytes.start);
     let (first_row, file_rows) =
@@ -138,7 +142,11 @@ impl ChunkReader for Pieces {
         let bytes = range.ok_or_else(|| error!(Corrupt, "it points past its own end"));
         let read = |range| {
             let memory = self.context.reserve(length as usize)?;
-            Ok(Bytes::from_owner(Piece { bytes: self.context.run(self.file.read(range))?, _memory: memory }))
+            let bytes = match &self.local {
+                Some(local) => local.read(start, length as usize)?,
+                None => self.context.run(self.file.read(range))?,
+            };
+            Ok(Bytes::from_owner(Piece { bytes, _memory: memory }))
         };
         bytes.and_then(read).map_err(io::Error::other)
     }

@@ -21,7 +21,7 @@ use parquet::file::reader::ChunkReader;
 use super::local_pages::LocalPages;
 use super::pages::{Failure, Groups};
 use super::prune::Pruning;
-use super::remote_pages::RemotePages;
+use super::remote_pages::{End, RemotePages};
 use super::statistics::passing_rows;
 use super::types::with_leaves;
 use super::{MAX_BATCH_ROWS, Slice, WantedColumns, thrift};
@@ -79,7 +79,7 @@ impl ParquetFile {
     pub(super) fn open(
         context: &Context,
         file: &StoredFile,
-        size: u64,
+        end: End,
         needs_page_index: bool,
     ) -> Result<Self> {
         let failure = Failure::default();
@@ -91,7 +91,7 @@ impl ParquetFile {
                 failure,
             });
         }
-        let pages = RemotePages::new(context, file, size, failure.clone())?;
+        let pages = RemotePages::new(context, file, end, failure.clone())?;
         let metadata = metadata(&pages, needs_page_index).map_err(|error| failure.or(error))?;
         Ok(Self { metadata, bytes: Bytes::Remote(pages), failure })
     }

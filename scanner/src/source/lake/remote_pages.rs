@@ -14,8 +14,34 @@ use crate::error::{Result, bail};
 use crate::host::{Context, Reservation};
 use crate::source::storage::{ReadAhead, StoredFile};
 
-/// One request for this much of the end gets most footers, and small files whole.
+/// One request for this much of the end gets most footers.
 const END_BYTES: u64 = 256 << 10;
+/// Up to this size, a second request would cost more than the columns that are not wanted.
+const WHOLE_FILE_BYTES: u64 = 1 << 20;
+const MOST_ENDS_AHEAD: usize = 128;
+
+/// A file's last bytes. They can be asked for long before the file is opened.
+pub(super) struct End {
+    place: Range<u64>,
+    bytes: ReadAhead,
+    _counted: Arc<WaitingEnds>,
+}
+
+/// Each of a scanner's [`End`]s holds one strong reference.
+#[derive(Default)]
+struct WaitingEnds;
+
+impl End {
+    pub(super) fn request(context: &Context, file: StoredFile, size: u64) -> Self {
+        let place = if size <= WHOLE_FILE_BYTES { 0 } else { size - END_BYTES }..size;
+        let mut bytes = ReadAhead::new(context, file, place.clone());
+        let counted = context.kept.get();
+        if Arc::strong_count(&counted) <= MOST_ENDS_AHEAD {
+            bytes.start();
+        }
+        Self { place, bytes, _counted: counted }
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct RemotePages(Arc<Shared>);
@@ -39,9 +65,10 @@ struct ColumnChunk {
 }
 
 impl RemotePages {
-    pub(super) fn new(context: &Context, file: &StoredFile, size: u64, failure: Failure) -> Result<Self> {
-        let memory = context.reserve(size.min(END_BYTES) as usize)?;
-        let end = context.run(file.read(size.saturating_sub(END_BYTES)..size))?;
+    pub(super) fn new(context: &Context, file: &StoredFile, mut end: End, failure: Failure) -> Result<Self> {
+        let size = end.place.end;
+        let memory = context.reserve((size - end.place.start) as usize)?;
+        let end = end.bytes.read(end.place)?;
         let (context, file) = (context.clone(), file.clone());
         Ok(Self(Arc::new(Shared {
             context,

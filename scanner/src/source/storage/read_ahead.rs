@@ -6,6 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use bytes::Bytes;
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use super::{StoredFile, cut_short};
@@ -17,6 +18,15 @@ use crate::host::{Context, Reservation};
 const SMALL_PIECE_BYTES: u64 = 128 << 10;
 const REMOTE_PIECE_BYTES: u64 = 2 << 20;
 const REMOTE_PIECES_AHEAD: usize = 3;
+
+/// Keeps one scanner from opening hundreds of connections for a wide table or many files.
+struct Turns(Semaphore);
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self(Semaphore::new(32))
+    }
+}
 
 pub(crate) struct ReadAhead {
     context: Context,
@@ -51,7 +61,11 @@ impl ReadAhead {
             && let Some(memory) = self.context.spare(self.piece_bytes(REMOTE_PIECE_BYTES))
         {
             let (file, piece) = (self.file.clone(), self.take_unrequested(REMOTE_PIECE_BYTES));
-            let request = self.context.host.runtime().spawn(async move { file.read(piece).await });
+            let turns = self.context.kept.get::<Turns>();
+            let request = self.context.host.runtime().spawn(async move {
+                let _turn = turns.0.acquire().await;
+                file.read(piece).await
+            });
             self.requests.push_back((request, memory));
         }
     }
