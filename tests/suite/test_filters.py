@@ -169,7 +169,7 @@ def test_a_superseded_value_never_matches(host, cluster, properties):
     table.put((1, 10), (2, 10))
     table.tier()
     table.snapshot()
-    table.put((1, 11))
+    table.put((1, 11), (2, 12))
     table.delete((2,))
     for _ in ("in the tail", "in a newer file"):
         for mode in (REQUIRED, DISABLED):
