@@ -46,7 +46,7 @@ class Readers:
     def _child(self, reader: str) -> Child:
         if reader.startswith("java"):
             return self._cluster.client
-        cores = self._cores[: 2 if reader == "laketail_threads" else 1]
+        cores = self._cores[: 2 if reader.endswith("_threads") else 1]
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))]
         if reader in JAVA_DOORS and reader not in self._children:
             self._children[reader], _ = self._java.start("Doors", [], prefix=pinned)

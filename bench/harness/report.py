@@ -29,7 +29,8 @@ OTHERS = {
     "Java": {"java": "", "java_arrow": "Arrow poll ", "java_lookup": "lookup "},
     "Rust, otherwise": {
         "laketail_lake": "no tail ",
-        "laketail_threads": "2 threads ",
+        "laketail_threads": "a thread a bucket ",
+        "laketail_spilled_threads": "and spilled ",
         "laketail_spilled": "spilled ",
     },
 }

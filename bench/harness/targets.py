@@ -35,6 +35,13 @@ WITHIN = [
     ("Compacted lake + 1% tail", "laketail_c", "parquet_floor", 1.15, "the floor's time"),
     ("Log", "laketail_c", "ipc_floor", 1.2, "the floor's time"),
     ("A tail of twice the lake", "laketail_spilled", "laketail", 2, "the time, spilled"),
+    (
+        "The same in 16 buckets",
+        "laketail_spilled_threads",
+        "laketail_threads",
+        2,
+        "the time, spilled on 16 threads",
+    ),
 ]
 #: A door's own cost is lost in the noise of shorter reads.
 LONG_READ_MS = 50

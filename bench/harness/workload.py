@@ -19,7 +19,7 @@ class Workload:
     adbc_ranges: list[dict[str, str]] = field(repr=False)
     #: How many times more than usual it is timed, for one that is over in a moment.
     repeats: int = 1
-    #: The host settings of `laketail_spilled`.
+    #: The host settings of the readers that spill.
     spill_settings: dict[str, str] = field(default_factory=dict)
     #: Whether it is also cancelled at moments all through a read.
     is_cancelled: bool = False
@@ -30,7 +30,7 @@ class Workload:
             lake = [range_ for range_ in self.request["ranges"] if "lake.split" in range_]
             ranges = [{**range_, "fluss.range_type": "LAKE"} for range_ in lake]
             return {**self.request, "ranges": ranges, "plans": False}
-        if reader == "laketail_spilled":
+        if reader.startswith("laketail_spilled"):
             return {**self.request, "settings": self.spill_settings}
         if reader == "laketail_adbc":
             # That door has one host for good. A cluster whose address is listed once more shares nothing.

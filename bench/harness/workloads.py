@@ -254,13 +254,20 @@ class Workloads:
 
     def _spill(self) -> Iterator[Workload]:
         keys = self.rows // 5
-        table = self._keyed_table(keys)
-        self._write(table, "change_keys", keys=keys, changes=2 * keys)
-        workload = _cancelled(self._planned("A tail of twice the lake", table, []))
-        workload.readers = ["laketail", "laketail_spilled"]
-        # An update is two records of about 100 bytes. A small lake needs as much to read as a large one.
-        workload.spill_settings = {"memory_limit": str(max(4 * keys * 100 // 10, 24 << 20))}
-        yield workload
+        for name, buckets, threads in [
+            ("A tail of twice the lake", 1, ""),
+            ("The same in 16 buckets", 16, "_threads"),
+        ]:
+            table = self._keyed_table(keys, buckets=buckets)
+            self._write(table, "change_keys", keys=keys, changes=2 * keys)
+            workload = self._planned(name, table, [])
+            workload.readers = list(
+                dict.fromkeys(["laketail", f"laketail{threads}", f"laketail_spilled{threads}"])
+            )
+            workload.is_cancelled = buckets == 1
+            # An update is two records of about 100 bytes. A small lake needs as much to read as a large one.
+            workload.spill_settings = {"memory_limit": str(max(4 * keys * 100 // 10, 24 << 20))}
+            yield workload
 
     def _small(self) -> Iterator[Workload]:
         workload = self._planned("Small uncompacted lake + 1% tail", self._keyed_table(50_000), LAKE_PEERS)

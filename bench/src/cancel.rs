@@ -12,6 +12,7 @@ const MOMENTS: u32 = 12;
 
 /// Under a `memory_limit` four scanners read at once, so that some are waiting for memory.
 pub fn slowest(request: &Request) -> Result<Value> {
+    read(&new_host(request)?, request)?;
     let began = Instant::now();
     read(&new_host(request)?, request)?;
     let (whole, count) = (began.elapsed(), if request.settings.is_empty() { 1 } else { 4 });

@@ -7,6 +7,7 @@ mod floors;
 mod paimon_peer;
 mod tally;
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
@@ -47,6 +48,9 @@ struct Request {
     connects_by: Option<Properties>,
 }
 
+#[global_allocator]
+static ALLOCATOR: laketail::Allocator = laketail::Allocator;
+
 fn main() -> Result<()> {
     let mut readers = Readers::default();
     for line in io::stdin().lock().lines() {
@@ -76,7 +80,7 @@ impl Readers {
                 let host = kept(&mut self.host, || new_host(request))?;
                 connected(request, |request| read(host, request))?
             }
-            "laketail_threads" => {
+            "laketail_threads" | "laketail_spilled_threads" => {
                 let host = new_host(request)?;
                 connected(request, |request| read_buckets_at_once(&host, request))?
             }
@@ -131,17 +135,24 @@ fn read(host: &Host, request: &Request) -> Result<Tally> {
     Ok(tally)
 }
 
-/// A thread for each of two buckets.
+/// A thread for each bucket.
 fn read_buckets_at_once(host: &Host, request: &Request) -> Result<Tally> {
-    let is_first = |range: &Properties| match range.get("fluss.union.tail") {
-        Some(tail) => tail.starts_with(":0:"),
-        None => range["fluss.bucket_id"] == "0",
-    };
-    let (first, second) = request.ranges.iter().cloned().partition(is_first);
-    let [first, second] = [first, second].map(|ranges| Request { ranges, ..request.clone() });
+    let mut buckets = BTreeMap::new();
+    for range in &request.ranges {
+        let of_tail = range.get("fluss.union.tail").and_then(|tail| tail.split(':').nth(1));
+        let bucket = of_tail.unwrap_or_else(|| &range["fluss.bucket_id"]);
+        buckets
+            .entry(bucket)
+            .or_insert_with(|| Request { ranges: Vec::new(), ..request.clone() })
+            .ranges
+            .push(range.clone());
+    }
     let whole = Tally::start(request);
     std::thread::scope(|scope| {
-        let other = scope.spawn(|| read(host, &second).map_err(|error| error.to_string()));
-        Ok(whole.join(read(host, &first)?).join(other.join().map_err(|_| "a reader panicked")??))
+        let start = |bucket| scope.spawn(move || read(host, bucket).map_err(|error| error.to_string()));
+        let reads: Vec<_> = buckets.values().map(start).collect();
+        reads
+            .into_iter()
+            .try_fold(whole, |whole, read| Ok(whole.join(read.join().map_err(|_| "a reader panicked")??)))
     })
 }

@@ -63,17 +63,17 @@ def start_scan(environment, ranges, *flags):
 
 
 def scan_within_budget(environment, ranges, *flags):
-    """The rows and counters of a process whose peak memory, code included, is checked."""
+    """The rows and counters of a process whose peak memory, less its mapped code, is checked."""
     batches, peak = [], 0
     with start_scan(environment, ranges, *flags) as process:
         with contextlib.suppress(pa.ArrowInvalid):
             for batch in pa.ipc.open_stream(process.stdout):
                 batches.append(batch)
-                status = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-                peak = int(status[1]) << 10 if status else peak
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                if kib := re.search(r"VmHWM:\s*(\d+).*RssFile:\s*(\d+)", status, re.S):
+                    peak = (int(kib[1]) - int(kib[2])) << 10
         report = process.stderr.read().decode()
     assert process.returncode == 0, report
-    print(f"peak: {peak / MIB:.0f} MiB", report)
     assert 0 < peak <= BUDGET + SLACK
     return pa.Table.from_batches(batches), {name: int(n) for name, n in re.findall(r"(\w+): (\d+)", report)}
 

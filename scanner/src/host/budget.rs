@@ -10,13 +10,15 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex};
+use tokio::sync::Semaphore;
 
-use super::allocator::IS_MEMORY_SHORT;
-use super::{Cancellation, Counter, Counters, stalled};
+use super::{Cancellation, Counter, Counters, Shortage, stalled};
 use crate::error::{Result, bail};
 
 /// How often a waiting scan looks whether it was cancelled.
 const MOMENT: Duration = Duration::from_millis(10);
+
+const BYTES_PER_REPLAY: u64 = 16 << 20;
 
 /// Told of each change in bytes. Returning false refuses a growth.
 pub(super) type Observer = Box<dyn Fn(i64) -> bool + Send>;
@@ -26,6 +28,8 @@ pub(crate) struct Budget {
     stall_timeout: Duration,
     state: Mutex<State>,
     released: Condvar,
+    /// Replays that all grew at once would leave each other no room, and take turns a batch at a time.
+    pub(crate) replays: Semaphore,
     /// Frees something that is only cached. False if there is nothing.
     evict: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
 }
@@ -36,6 +40,7 @@ struct State {
     /// The address of the one account that may pass the common limit.
     overdrawn: Option<usize>,
     releases: u64,
+    shortage: Option<Shortage>,
     observer: Option<Observer>,
 }
 
@@ -63,7 +68,14 @@ enum Refusal {
 impl Budget {
     pub(super) fn new(limit: u64, stall_timeout: Duration) -> Self {
         let (state, released, evict) = Default::default();
-        Self { limit: limit as usize, stall_timeout, state, released, evict }
+        Self {
+            replays: Semaphore::new((limit / BYTES_PER_REPLAY).clamp(2, 1 << 20) as usize),
+            limit: limit as usize,
+            stall_timeout,
+            state,
+            released,
+            evict,
+        }
     }
 
     /// The most that one tail, or the open files of one merge, should take.
@@ -104,9 +116,8 @@ impl Budget {
     }
 
     fn set_used(&self, state: &mut State, used: usize) {
-        if (state.used > self.spare_limit()) != (used > self.spare_limit()) {
-            IS_MEMORY_SHORT.store(used > self.spare_limit(), Relaxed);
-        }
+        state.shortage =
+            (used > self.common_limit()).then(|| state.shortage.take().unwrap_or_else(Shortage::begin));
         state.used = used;
     }
 

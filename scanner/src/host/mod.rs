@@ -16,6 +16,7 @@ use std::sync::Arc;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 pub use self::allocator::Allocator;
+pub(crate) use self::allocator::Shortage;
 pub(crate) use self::budget::{Account, Budget, Reservation};
 use self::by_type::ByType;
 pub(crate) use self::checksum::Checksum;

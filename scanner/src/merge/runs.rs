@@ -12,6 +12,9 @@ use super::keys::{AnyKey, Key, Keys, with_key_type};
 use super::{Marked, MarkedStream};
 use crate::error::{Result, bail};
 
+/// In slices shorter than this, a stable sort finds no order to use.
+const SHORT_SLICE: usize = 48;
+
 /// Changes in strictly ascending key order.
 pub struct Run {
     /// For errors.
@@ -119,7 +122,11 @@ fn settle<'a, K: Key<'a>>(open: &'a mut [Cursor], last_key: K) {
     for (index, slice) in (0..).zip(&*newer) {
         versions.extend(slice.rows.clone().map(|row| ((slice.key)(row), index, row as u32)));
     }
-    versions.sort_by_key(|&(key, ..)| key);
+    if versions.len() < SHORT_SLICE * newer.len() {
+        versions.sort_unstable_by_key(|&(key, index, _)| (key, index));
+    } else {
+        versions.sort_by_key(|&(key, ..)| key);
+    }
     versions.dedup_by(|&mut (key, index, row), &mut (newest, ..)| {
         let is_replaced = key == newest;
         if is_replaced {

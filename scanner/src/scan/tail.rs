@@ -7,7 +7,7 @@ use super::selection::Selection;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
 use crate::columns::{ChangeStream, Changes, RowStream, deferred, holding};
 use crate::error::{Result, bail};
-use crate::host::{Context, Counter};
+use crate::host::{Context, Counter, Shortage};
 use crate::merge::{Marked, MarkedStream, Run, RunMerge, without_retractions};
 use crate::range::{Bucket, TailRef, Wanted};
 use crate::source::fluss::{LogReader, Table};
@@ -122,6 +122,10 @@ impl PendingTail {
 
     fn fetch(&self) -> Result<HeldTail> {
         let Self { context, range, table, selection } = self;
+        let replays = &context.host.budget().replays;
+        let _shortage = (replays.available_permits() == 0).then(Shortage::begin);
+        // The holders' own deadlines bound this wait.
+        let _turn = context.run(async { Ok(replays.acquire().await) })?;
         let (mut sorter, mut records) = (Sorter::new(context, &selection.read, &selection.key)?, 0);
         for changes in LogReader::open(context, table.clone(), range.span, selection.read.clone())? {
             let changes = changes?;

@@ -21,7 +21,7 @@ use crate::merge::{KeyLayout, Keys, Marked, Run};
 use crate::source::fluss::IpcDecoder;
 
 /// A merge holds a block of each run, so a block is this small a part of a full batch.
-const BLOCKS_PER_BATCH: usize = 16;
+const BLOCKS_PER_BATCH: usize = 64;
 
 /// Runs of one schema in one file.
 pub(crate) struct Spill {
@@ -56,7 +56,7 @@ impl Spill {
         let stored = Arc::new(Schema::new([&self.schema.fields()[..], &[retracts]].concat()));
         let options = IpcWriteOptions::try_new(8, false, arrow::ipc::MetadataVersion::V5)?;
         let mut encoder = StreamWriter::try_new_with_options(Vec::new(), &stored, options)?;
-        let block_bytes = (context.host.budget().batch_bytes() / BLOCKS_PER_BATCH).max(32 << 10);
+        let block_bytes = (context.host.budget().batch_bytes() / BLOCKS_PER_BATCH).max(64 << 10);
         let (layout, mut first_key, mut blocks) =
             (KeyLayout::new(&self.schema, &self.key)?, None, Vec::new());
         for changes in changes {

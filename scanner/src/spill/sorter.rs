@@ -15,6 +15,8 @@ const PIECES_PER_RUN: usize = 8;
 /// However short memory is, a run is this many full batches long, or else there would be too many.
 const BATCHES_PER_RUN: usize = 8;
 const LONGEST_NEEDED_RUN: usize = 16 << 20;
+/// Once all goes to disk, longer runs would only take memory from tails that fit.
+const LONGEST_LATER_RUN: usize = 64 << 20;
 
 pub(crate) struct Sorter {
     context: Context,
@@ -54,12 +56,8 @@ impl Sorter {
         self.replay.push(changes)?;
         let (budget, bytes) = (self.context.host.budget(), self.replay.bytes());
         let shortest_run = LONGEST_NEEDED_RUN.min(BATCHES_PER_RUN * budget.batch_bytes()).min(budget.share());
-        // Once all goes to disk, a run that fits the CPU's caches is sorted faster, but there must be few.
-        let longest_run = budget.share().min(if self.runs.is_empty() {
-            usize::MAX
-        } else {
-            shortest_run * (2 + self.runs.len() / 8)
-        });
+        let longest_run =
+            budget.share().min(if self.runs.is_empty() { usize::MAX } else { LONGEST_LATER_RUN });
         if bytes <= longest_run && self.memory.ask(bytes) {
             Ok(())
         } else if bytes <= shortest_run {
