@@ -17,6 +17,7 @@ from hosts import PROGRAM
 
 Request = dict[str, Any]
 Result = dict[str, Any]
+MOST_JOINED_RUNS = 4
 
 
 def column_sum(column: pa.Array) -> int:
@@ -64,12 +65,17 @@ def read_with_duckdb(request: Request) -> Result:
     passes = f"{name} BETWEEN {low} AND {high}" if name else "true"
     selects: list[str] = []
     newer: list[str] = []
-    for run in sorted_runs(request["files"]):
+    runs = sorted_runs(request["files"])
+    # Joining each of many runs with all newer ones takes quadratic time, so they are merged by a window.
+    is_many = len(runs) > MOST_JOINED_RUNS
+    for run in [sum(runs[:-1], []), runs[-1]] if is_many else runs:
         paths = ", ".join(str(duckdb.ConstantExpression(file["path"])) for file in run)
         source = f"read_parquet([{paths}], hive_partitioning = false)"
+        newest = f"QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY _SEQUENCE_NUMBER DESC) = 1"
+        rows = f"(FROM {source} {newest})" if is_many and not newer else source
         join = f"ANTI JOIN ({' UNION ALL '.join(newer)}) USING ({key})" if newer else ""
         live = "AND _VALUE_KIND IN (0, 2)" if any(file["has_deletes"] for file in run) else ""
-        selects.append(f"SELECT {columns} FROM {source} {join} WHERE {passes} {live}")
+        selects.append(f"SELECT {columns} FROM {rows} {join} WHERE {passes} {live}")
         newer.append(f"SELECT {key} FROM {source} WHERE {passes if name in request['key'] else 'true'}")
     sql = " UNION ALL ".join(selects)
     sql = sql if request["columns"] else f"SELECT count(*) FROM ({sql})"
