@@ -1,9 +1,9 @@
 //! Where the library itself is installed, and the host that its settings describe.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use scanner::{Error, ErrorKind, Host, Result, Settings};
@@ -18,16 +18,25 @@ pub(crate) fn shared_host() -> Result<Host> {
     }
 }
 
-/// The folder that holds this library, where `laketail.toml` is looked for.
+/// Where `laketail.toml` is looked for: the folder of this library, or of the program that it is linked into.
 pub(crate) fn library_folder() -> Result<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: `info` is valid for writing and valid when zeroed. If `dladdr` names a file, the name is
-    // a C string that lives as long as the library is loaded.
-    let file = unsafe {
-        libc::dladdr(library_folder as *const libc::c_void, info.as_mut_ptr());
-        let name = info.assume_init().dli_fname;
-        (!name.is_null()).then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(name).to_bytes())))
-    };
+    // SAFETY: it only reads.
+    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) };
+    let own = file_holding(library_folder as *const c_void);
+    // The loader knows a program only by `argv[0]`, which need not be its path.
+    let is_program = own == file_holding(std::ptr::without_provenance(program_headers as usize));
+    let file = if is_program { std::env::current_exe().ok() } else { own };
     let folder = file.and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned()));
     folder.ok_or_else(|| Error::new(ErrorKind::Internal, "cannot tell where liblaketail.so is"))
+}
+
+fn file_holding(address: *const c_void) -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: `info` is valid for writing and valid when zeroed. If `dladdr` names a file, the name is
+    // a C string that lives as long as that file is loaded.
+    unsafe {
+        libc::dladdr(address, info.as_mut_ptr());
+        let name = info.assume_init().dli_fname;
+        (!name.is_null()).then(|| OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).into())
+    }
 }

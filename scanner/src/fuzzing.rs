@@ -46,7 +46,7 @@ fn ranges(input: &[u8]) {
 }
 
 fn doris_types(input: &[u8]) {
-    drop(crate::doris::column_types(Lookup::new(&properties(input))));
+    drop(crate::plugin::column_types(Lookup::new(&properties(input))));
 }
 
 fn sql(input: &[u8]) {

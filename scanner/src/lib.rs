@@ -1,7 +1,11 @@
 //! Reads an Apache Fluss table as its Paimon lake plus its log tail, merged by key, as Arrow.
 //!
 //! A [`Host`] owns what scans share. [`plan()`] turns a `SELECT` into ranges, and a [`Scanner`]
-//! reads any ranges, whether planned here or by Apache Doris. Every call blocks its thread.
+//! reads any ranges, whether planned here or by Apache Doris. Every call blocks its thread, so an async
+//! program makes it through `spawn_blocking`.
+//!
+//! Two features are on by default: `cli` builds the command line, and `vendored-openssl` builds OpenSSL
+//! in, where the system's would be linked otherwise.
 //!
 //! ```no_run
 //! use laketail::{Host, Properties, Scanner, Settings};
@@ -20,38 +24,44 @@
 //! ```
 
 mod columns;
-pub mod driver;
 mod error;
 mod filter;
-#[doc(hidden)]
-pub mod fuzzing;
 mod host;
 mod merge;
 mod output;
 mod plan;
 mod range;
+#[cfg(test)]
+mod reference;
 mod scan;
 mod source;
 mod spill;
 mod sql;
+mod suggest;
 mod verify;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Allocator, Cancellation, Counters, Host, LogLevel, Settings};
-pub use output::doris;
-pub use plan::{Plan, explain, plan};
+pub use plan::{Column, Plan, describe, explain, plan, tables};
 pub use range::{Properties, planned_limit};
 pub use scan::Scanner;
 pub use source::adbc::{DriverReport, check_driver};
 pub use verify::{Difference, Verification, verify};
 
-/// The inner loops, exposed so that they can be benchmarked. Not a stable interface.
+// What is hidden below serves `liblaketail.so`, the fuzzer and the benchmarks, and is not a stable interface.
+#[doc(hidden)]
+pub mod driver;
+#[doc(hidden)]
+pub mod fuzzing;
+#[doc(hidden)]
+pub mod plugin;
+
+/// The inner loops.
 #[doc(hidden)]
 pub mod kernels {
-    pub use crate::columns::{ChangeStream, Changes};
+    pub use crate::columns::{ChangeStream, Changes, IpcDecoder};
     pub use crate::merge::{KeyLayout, Marked, Replay, Run, RunMerge};
-    pub use crate::source::fluss::IpcDecoder;
 }
 
 /// Property tests draw the same cases on every run.

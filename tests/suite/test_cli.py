@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 
 import pyarrow as pa
@@ -15,8 +16,9 @@ from support import ID_VALUE, assert_same_rows
 from test_types import COLUMNS, typed_rows
 
 
-def laketail(*arguments, stdin=b"", status=0):
-    run = subprocess.run([PROGRAM, *map(str, arguments)], input=stdin, capture_output=True)
+def laketail(*arguments, stdin=b"", status=0, **variables):
+    command, environment = [PROGRAM, *map(str, arguments)], {**os.environ, **variables}
+    run = subprocess.run(command, input=stdin, capture_output=True, env=environment)
     assert run.returncode == status, run.stderr
     return run
 
@@ -84,7 +86,7 @@ def test_a_plan_can_be_scanned_from_a_pipe_or_a_saved_file(cluster, orders, tmp_
     assert all(isinstance(value, str) for line in plan.splitlines() for value in json.loads(line).values())
     assert_same_rows(json_rows(laketail("scan", "--format", "json", stdin=plan).stdout), orders.rows)
     saved = tmp_path / "ranges.jsonl"
-    saved.write_bytes(b"\xef\xbb\xbf" + plan.replace(b"\n", b" \r\n\r\n"))
+    saved.write_bytes(b"\xef\xbb\xbf" + plan.replace(b"\n", b" \r\n\r\n\xef\xbb\xbf"))
     assert_same_rows(json_rows(laketail("scan", saved, "--format", "json").stdout), orders.rows)
 
 
@@ -104,14 +106,15 @@ def test_options_reach_the_planner(cluster, orders):
         b"LAKE"
         not in laketail("plan", cluster.uri, sql, "--option", "fluss.union_read.mode = Disabled").stdout
     )
-    assert b"`mode`" in laketail("plan", cluster.uri, sql, "--option", "mode=auto", status=1).stderr
+    assert b"`mode`" in laketail("plan", cluster.uri, sql, "--option", "mode=auto", status=2).stderr
 
 
 def test_a_failure_leaves_an_existing_output_file_alone(cluster, orders, query, tmp_path):
     file = tmp_path / "out.parquet"
-    query("SELECT * FROM {}", "--format", "parquet", "--output", file)
+    query("SELECT * FROM {}", "--output", file)
+    assert b"no ranges" in laketail("scan", "--output", file, status=2).stderr
     plan = laketail("plan", cluster.uri, f"SELECT id FROM {orders.name}").stdout
-    run = laketail("scan", "--output", file, "--threads", 1, stdin=plan + b"{}\n", status=1)
+    run = laketail("scan", "--output", file, "--threads", 1, stdin=plan + b"{}\n", status=2)
     assert b"fluss.range_type" in run.stderr
     assert list(tmp_path.iterdir()) == [file]
     assert_same_rows(rows_of(pq.read_table(file)), orders.rows)
@@ -126,7 +129,7 @@ def test_bad_input_to_scan_is_named(cluster, orders):
         (b"[]", b"range 1"),
         (b"".join(plans), b"different columns"),
     ):
-        assert named in laketail("scan", stdin=stdin, status=1).stderr
+        assert named in laketail("scan", stdin=stdin, status=2).stderr
 
 
 @pytest.mark.parametrize("format_", ["table", "csv", "json", "arrow", "parquet"])

@@ -58,8 +58,9 @@ def test_wrong_rows_planted_in_a_lake_are_named(cluster):
 
 
 @pytest.mark.parametrize(
-    ("key", "named"), [([], "primary key and a lake"), (["id"], "no readable lake snapshot")]
+    ("key", "named", "expected"),
+    [([], "primary key and a lake", 2), (["id"], "no readable lake snapshot", 6)],
 )
-def test_a_table_with_only_one_way_to_read_it_is_an_error(cluster, key, named):
+def test_a_table_with_only_one_way_to_read_it_is_an_error(cluster, key, named, expected):
     status, lines, error = verify(cluster, cluster.create(ID_VALUE, key=key))
-    assert (status, lines) == (1, []) and named in error
+    assert (status, lines) == (expected, []) and named in error

@@ -5,6 +5,7 @@
 
 mod conform;
 mod convert;
+mod ipc;
 pub(crate) mod types;
 mod validate;
 
@@ -14,8 +15,10 @@ use arrow::datatypes::{ArrowNativeType, Fields, Schema, SchemaRef};
 
 pub(crate) use self::conform::{assemble, conform};
 pub(crate) use self::convert::{relabel, ticks_per_second};
+pub use self::ipc::IpcDecoder;
 pub(crate) use self::validate::validate;
 use crate::error::{Result, error};
+use crate::suggest::did_you_mean;
 
 /// Rows of a change log or of a lake file.
 pub struct Changes {
@@ -77,7 +80,9 @@ pub(crate) fn positions<S: AsRef<str>>(schema: &Schema, names: &[S]) -> Result<V
     let position = |name: &str| {
         let find = |name: &str| schema.fields().find(name).map(|(position, _)| position);
         find(name).or_else(|| find(name.trim())).ok_or_else(|| {
-            error!(NotFound, "unknown column `{name}`; the columns are {}", self::names(schema).join(", "))
+            let known = self::names(schema);
+            let hint = did_you_mean(name, &known);
+            error!(NotFound, "unknown column `{name}`{hint}; the columns are {}", known.join(", "))
         })
     };
     names.iter().map(|name| position(name.as_ref())).collect()

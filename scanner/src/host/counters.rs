@@ -53,3 +53,15 @@ impl Counters {
         NAMES.iter().zip(&self.0).map(|(&name, value)| (name, value.load(Relaxed)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_reference_has_every_counter() {
+        let mut listed = Vec::from_iter(crate::reference::rows("Counters").into_iter().map(|row| row.name));
+        let mut names = Vec::from_iter(super::NAMES.iter().map(|name| name.to_str().unwrap()));
+        listed.sort_unstable();
+        names.sort_unstable();
+        assert_eq!(listed, names);
+    }
+}

@@ -9,8 +9,11 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::Checksum;
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
+use crate::suggest::did_you_mean;
 
+const NAMES: [&str; 6] =
+    ["memory_limit", "spill_dir", "stall_timeout", "io_threads", "driver_dirs", "driver_checksums"];
 const MAX_STALL_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const CHECKSUM_PREFIX: &str = "driver_checksums.";
 const MAX_IO_THREADS: usize = 256;
@@ -53,6 +56,11 @@ fn machine_memory() -> u64 {
     limits.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).fold(physical, u64::min)
 }
 
+fn unknown(name: &str) -> Error {
+    let hint = did_you_mean(name, NAMES);
+    error!(InvalidInput, "unknown setting `{name}`{hint}; the settings are {}", NAMES.join(", "))
+}
+
 impl Settings {
     /// Reads the file that `LAKETAIL_CONFIG` names, or else `laketail.toml` in `home` if it is there.
     /// `home` is the folder of the library or program.
@@ -70,6 +78,11 @@ impl Settings {
 
     fn apply_toml(&mut self, text: &str) -> Result<()> {
         let table: toml::Table = text.parse().map_err(|cause| error!(InvalidInput, "{cause}"))?;
+        if let Some(name) =
+            table.keys().find(|name| !NAMES.contains(&name.as_str()) && !name.starts_with(CHECKSUM_PREFIX))
+        {
+            return Err(unknown(name));
+        }
         table.iter().try_for_each(|(name, value)| self.apply(name, value))
     }
 
@@ -83,7 +96,7 @@ impl Settings {
                 self.set_driver_dirs(folders.iter().filter_map(toml::Value::as_str))
             }
             // A file name without quotes is a nest of tables too.
-            toml::Value::Table(table) => {
+            toml::Value::Table(table) if name.starts_with("driver_checksums") => {
                 table.iter().try_for_each(|(key, value)| self.apply(&format!("{name}.{key}"), value))
             }
             other => bail!(InvalidInput, "the setting `{name}` cannot be this {}", other.type_str()),
@@ -110,7 +123,7 @@ impl Settings {
         }
         let checksum = checksum
             .parse()
-            .map_err(|error: crate::Error| error.during(format_args!("the checksum of {driver}")))?;
+            .map_err(|error: Error| error.during(format_args!("the checksum of {driver}")))?;
         self.driver_checksums.insert(driver.to_owned(), checksum);
         Ok(())
     }
@@ -141,11 +154,8 @@ impl Settings {
             name if name.starts_with(CHECKSUM_PREFIX) => {
                 self.set_driver_checksum(&name[CHECKSUM_PREFIX.len()..], value)?
             }
-            _ => bail!(
-                InvalidInput,
-                "unknown setting `{name}`; the settings are memory_limit, spill_dir, stall_timeout, io_threads, \
-                 driver_dirs and [driver_checksums]"
-            ),
+            "driver_checksums" => return Err(needs("a table of drivers and their digests")),
+            name => return Err(unknown(name)),
         }
         Ok(())
     }
@@ -167,9 +177,34 @@ mod tests {
     }
 
     #[test]
+    fn the_reference_has_every_setting_and_its_default() {
+        let rows = crate::reference::rows("Host settings");
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| row.name)), NAMES);
+        for (name, default) in rows.iter().filter_map(|row| Some((row.name, row.default?))) {
+            let mut settings = Settings::default();
+            settings.apply_toml(&format!("{name} = {default}")).unwrap();
+            assert_eq!(settings, Settings::default(), "{name}");
+        }
+    }
+
+    #[test]
+    fn the_example_file_sets_every_setting_once_its_lines_are_in_use() {
+        let example = include_str!("../../../package/laketail.toml");
+        let mut settings = Settings::default();
+        settings.apply_toml(example).unwrap();
+        assert_eq!(settings, Settings::default());
+        let in_use = example.replace("\n#", "\n").replace("\n ", "\n# ");
+        settings.apply_toml(&in_use).unwrap();
+        assert_eq!(in_use.parse::<toml::Table>().unwrap().len(), NAMES.len());
+    }
+
+    #[test]
     fn a_bad_setting_is_named() {
         for (text, named) in [
-            ("memory_limt = \"1GiB\"", "memory_limt"),
+            ("memory_limt = \"1GiB\"", "`memory_limt` (did you mean `memory_limit`?)"),
+            ("[laketail]", "`laketail`"),
+            ("[memory_limit]", "`memory_limit` cannot be this table"),
+            ("[driver_checksums]\nmemory_limit = \"1GiB\"", "memory_limit"),
             ("memory_limit = \"lots\"", "lots"),
             ("stall_timeout = 60", "such as 60s"),
             ("stall_timeout = \"0s\"", "stall_timeout"),

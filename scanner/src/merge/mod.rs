@@ -74,6 +74,12 @@ pub(crate) fn without_retractions(changes: Changes, columns: &[usize]) -> Result
     if changes.retractions.is_some() { keep::keep(&rows, &writes(&changes)) } else { without_views(rows) }
 }
 
+/// The same rows less those that remove their key.
+pub(crate) fn only_writes(changes: Changes) -> Result<Changes> {
+    let all = Vec::from_iter(0..changes.rows.num_columns());
+    Ok(Changes { rows: without_retractions(changes, &all)?, retractions: None })
+}
+
 pub(crate) fn without_views(rows: RecordBatch) -> Result<RecordBatch> {
     if keep::has_views(&rows) { keep::keep(&rows, &vec![true; rows.num_rows()]) } else { Ok(rows) }
 }

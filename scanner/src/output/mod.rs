@@ -1,6 +1,6 @@
 //! Gives rows the shape that the caller asked for, or else one that Doris can take.
 
-pub mod doris;
+pub(crate) mod doris;
 mod join;
 mod offsets;
 mod shape;

@@ -2,6 +2,7 @@
 
 mod both_ways;
 mod buckets;
+mod catalog;
 mod explain;
 mod lake;
 mod load;
@@ -14,6 +15,7 @@ mod ranges;
 use arrow::datatypes::SchemaRef;
 
 pub(crate) use self::both_ways::both_ways;
+pub use self::catalog::{Column, describe, tables};
 use self::explain::Explanation;
 pub(crate) use self::load::{Home, Load};
 pub(crate) use self::options::Options;
@@ -41,6 +43,13 @@ pub struct Plan {
     pub explanation: String,
     /// What reading each of `ranges` takes.
     pub(crate) loads: Vec<Load>,
+}
+
+impl Plan {
+    /// For each of `ranges`, about how many rows are read for it, before any filter.
+    pub fn estimated_rows(&self) -> impl Iterator<Item = u64> {
+        self.loads.iter().map(|load| load.rows)
+    }
 }
 
 /// Plans `sql` on the cluster `uri`, which is `fluss://host:port[,host:port]`.

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::error::{Result, bail, error};
-use crate::range::{Cluster, Lookup, Properties, StorageOptions, TableName, TableRef, keys};
+use crate::range::{Cluster, Login, Lookup, Properties, StorageOptions, TableName, TableRef, keys};
+use crate::suggest::{did_you_mean, nearest};
 
 const SCHEME: &str = "fluss://";
 const SESSION_MODE: &str = "fluss_union_read_mode";
@@ -12,11 +13,10 @@ pub(super) const MAX_TAIL_ROWS: &str = "fluss.union_read.max_tail_rows";
 pub(super) const MAX_TOTAL_TAIL_ROWS: &str = "fluss.union_read.max_total_tail_rows";
 const LOG_RANGE_ROWS: &str = "laketail.log_range_rows";
 const SNAPSHOT_LEASE: &str = "laketail.kv_snapshot_lease";
-
 const FILTER_MODE: &str = "laketail.filter_mode";
 const PARTITION_ROWS: &str = "laketail.partition_rows";
 const MAX_PARTITIONS: &str = "laketail.max_partitions";
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 11] = [
     MODE,
     SESSION_MODE,
     MAX_TAIL_ROWS,
@@ -27,6 +27,7 @@ const NAMES: [&str; 10] = [
     keys::TIMES_AS_TEXT,
     PARTITION_ROWS,
     MAX_PARTITIONS,
+    keys::FORCE_PANIC,
 ];
 const DEFAULT_PARTITION_ROWS: u64 = 1_000_000;
 /// Doris's own default for `max_partitions`.
@@ -63,21 +64,7 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn parse(uri: &str, properties: &Properties) -> Result<Self> {
-        // Fluss's client and Paimon have options without number; only ours can be checked by name.
-        let is_known = |key: &str| {
-            NAMES.contains(&key)
-                || key == keys::FORCE_PANIC
-                || key.starts_with("fluss.client.")
-                || StorageOptions::is_option(key)
-        };
-        if let Some(key) = properties.keys().find(|key| !is_known(key)) {
-            bail!(
-                InvalidInput,
-                "unknown option `{key}`; the options are {}, fluss.client.*, fluss.lake.paimon.* and a BE's \
-                 storage properties, such as AWS_ENDPOINT",
-                NAMES.join(", ")
-            );
-        }
+        check_names(properties)?;
         let servers = match uri.trim().split_at_checked(SCHEME.len()) {
             Some((scheme, servers)) if scheme.eq_ignore_ascii_case(SCHEME) => servers.trim_end_matches('/'),
             _ => bail!(InvalidInput, "the URI must have the form fluss://host:port[,host:port]"),
@@ -120,6 +107,29 @@ impl Options {
     }
 }
 
+fn names() -> Vec<String> {
+    NAMES.into_iter().chain(StorageOptions::names()).map(String::from).chain(Login::option_names()).collect()
+}
+
+fn check_names(properties: &Properties) -> Result<()> {
+    let names = names();
+    // Fluss's client and Paimon have options without number, so only a near miss of ours is refused there.
+    let is_foreign = |key: &str| {
+        key.starts_with(keys::LAKE_OPTION_PREFIX)
+            || (key.starts_with("fluss.client.") && nearest(key, &names).is_none())
+    };
+    match properties.keys().find(|key| !names.contains(key) && !is_foreign(key)) {
+        Some(key) => bail!(
+            InvalidInput,
+            "unknown option `{key}`{}; the options are {} and {}*",
+            did_you_mean(key, &names),
+            names.join(", "),
+            keys::LAKE_OPTION_PREFIX
+        ),
+        None => Ok(()),
+    }
+}
+
 fn lease(map: Lookup<'_>) -> Result<Duration> {
     let Some(text) = map.text(SNAPSHOT_LEASE) else { return Ok(DEFAULT_SNAPSHOT_LEASE) };
     let lease = humantime::parse_duration(text).ok().filter(|lease| *lease <= MAX_SNAPSHOT_LEASE);
@@ -152,6 +162,31 @@ mod tests {
         assert_eq!(mode(&[]), Mode::Auto);
         assert_eq!(mode(&[(MODE, " Required "), (SESSION_MODE, "")]), Mode::Required);
         assert_eq!(mode(&[(MODE, "required"), (SESSION_MODE, "DISABLED")]), Mode::Disabled);
+    }
+
+    #[test]
+    fn the_reference_has_every_option_and_its_default() {
+        let mut rows = crate::reference::rows("Options");
+        rows.retain(|row| !row.name.starts_with(keys::LAKE_OPTION_PREFIX));
+        let mut names = names();
+        names.sort();
+        rows.sort_by_key(|row| row.name);
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| row.name)), names);
+        let parsed = |options: &[_]| format!("{:?}", parse("fluss://a:1", options).unwrap());
+        for (name, default) in rows.iter().filter_map(|row| Some((row.name, row.default?))) {
+            assert_eq!(parsed(&[(name, default)]), parsed(&[]), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_near_miss_of_a_login_option_is_refused_and_other_client_options_are_not() {
+        let error = parse("fluss://a:1", &[("fluss.client.security.sasl.usernme", "ann")]).unwrap_err();
+        assert!(error.to_string().contains("(did you mean `fluss.client.security.sasl.username`?)"));
+        for name in
+            ["fluss.client.request-timeout", "fluss.client.security.sasl.jaas.config", keys::SASL_PASSWORD]
+        {
+            parse("fluss://a:1", &[(name, "1")]).unwrap();
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 
+use super::catalog::open_table;
 use super::options::Options;
 use crate::columns::{names, positions, spelled_as_in, types};
 use crate::error::Result;
@@ -32,7 +33,7 @@ impl Query {
     pub(crate) fn new(context: &Context, options: &Options, select: Select) -> Result<Self> {
         let Select { projection, table: name, view, condition, mut limit } = select;
         let named = options.table(name);
-        let table = Table::open(context, &named)?;
+        let table = open_table(context, &named)?;
         let all = &table.schema;
         let mut picked = match &projection {
             Projection::All => (0..all.fields().len()).collect(),

@@ -50,10 +50,19 @@ fn parse_address(text: &str) -> Result<String> {
     }
 }
 
+/// Users type the catalog's spelling, and Doris sends the one with `client` doubled.
+fn catalog_key(key: &str) -> String {
+    key.replacen("client.", "", 1)
+}
+
 impl Login {
+    /// As users type them.
+    pub(crate) fn option_names() -> [String; 4] {
+        [keys::SECURITY_PROTOCOL, keys::SASL_MECHANISM, keys::SASL_USERNAME, keys::SASL_PASSWORD]
+            .map(catalog_key)
+    }
+
     fn parse(options: Lookup<'_>) -> Result<Option<Self>> {
-        // Users type the catalog's spelling, and Doris sends the one with `client` doubled.
-        let catalog_key = |key: &str| key.replacen("client.", "", 1);
         let get = |key: &str| options.raw(&catalog_key(key)).or(options.raw(key)).filter(|v| !v.is_empty());
         let word = |key: &str| get(key).map(|value| value.trim().to_ascii_uppercase());
 

@@ -13,13 +13,14 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::str::FromStr;
 
 pub(crate) use self::adbc::{AdbcRange, AdbcRequest, AdbcTarget, DatabaseOptions, DriverRef};
 pub(crate) use self::cluster::{Cluster, Login};
 pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef, fuzz_split_framing};
 pub(crate) use self::lookup::{Lookup, decode_name};
 pub(crate) use self::storage::StorageOptions;
-use crate::Result;
+use crate::error::{Error, Result, bail};
 
 /// A string map: a range, a scan's properties, or options.
 pub type Properties = BTreeMap<String, String>;
@@ -112,6 +113,21 @@ pub(crate) struct TailRef {
     pub(crate) table: TableRef,
     pub(crate) span: Span,
     pub(crate) max_records: Option<u64>,
+}
+
+impl FromStr for TableName {
+    type Err = Error;
+
+    /// Fluss allows neither a dot nor a quote in a name, so quotes can only be SQL's.
+    fn from_str(text: &str) -> Result<Self> {
+        let parts: Vec<_> = text.split('.').map(|part| part.trim().trim_matches(['"', '`'])).collect();
+        match parts[..] {
+            [database, table] if !database.is_empty() && !table.is_empty() => {
+                Ok(Self { database: database.into(), table: table.into() })
+            }
+            _ => bail!(InvalidInput, "`{text}` is not DB.TABLE"),
+        }
+    }
 }
 
 impl fmt::Display for TableName {

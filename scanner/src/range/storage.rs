@@ -29,10 +29,9 @@ impl fmt::Debug for StorageOptions {
 }
 
 impl StorageOptions {
-    pub(crate) fn is_option(key: &str) -> bool {
-        key.starts_with(keys::LAKE_OPTION_PREFIX)
-            || key == CREDENTIALS_PROVIDER
-            || BE_PROPERTIES.iter().any(|(_, name)| *name == key)
+    /// As a BE gets them.
+    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+        BE_PROPERTIES.iter().map(|&(_, name)| name).chain([CREDENTIALS_PROVIDER])
     }
 
     /// `fluss.lake.paimon.*` outranks a BE's storage properties.

@@ -8,12 +8,10 @@ use super::Reader;
 use super::overflow::Overflow;
 use super::selection::Selection;
 use super::tail::{Below, PendingTail, sorted_on_disk};
-use crate::columns::{ChangeStream, Changes, RowStream, deferred};
+use crate::columns::{ChangeStream, RowStream, deferred};
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::merge::{
-    Marked, MarkedStream, Run, RunMerge, hides_no_row, rank_newest_first, without_retractions,
-};
+use crate::merge::{Marked, MarkedStream, Run, RunMerge, hides_no_row, only_writes, rank_newest_first};
 use crate::range::{LakeRef, TailRef, Wanted};
 use crate::source::lake::{DataFile, DataSplit, LakeTable, Part};
 
@@ -95,13 +93,11 @@ impl LakeScan {
             self.selection.untouched(),
             pruning,
         );
-        if !self.table.ignores_deletes() {
-            return changes;
+        if self.table.ignores_deletes() {
+            Box::new(changes.map(|changes| only_writes(changes?)))
+        } else {
+            changes
         }
-        let all: Vec<usize> = (0..self.selection.read.fields().len()).collect();
-        Box::new(changes.map(move |changes| {
-            Ok(Changes { rows: without_retractions(changes?, &all)?, retractions: None })
-        }))
     }
 
     /// No key twice: from files that need no merge, or else from the `paimon` crate's merge.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Reader;
 use super::selection::Selection;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
-use crate::columns::{ChangeStream, Changes, RowStream, deferred, holding};
+use crate::columns::{ChangeStream, RowStream, deferred, holding};
 use crate::error::{Result, bail};
 use crate::host::{Context, Counter, Shortage};
-use crate::merge::{Marked, MarkedStream, Run, RunMerge, without_retractions};
+use crate::merge::{Marked, MarkedStream, Run, RunMerge, only_writes};
 use crate::range::{Bucket, TailRef, Wanted};
 use crate::source::fluss::{LogReader, Table};
 use crate::spill::{Sorted, Sorter, layers};
@@ -31,9 +31,8 @@ pub(super) fn sorted_on_disk(
     rows: ChangeStream,
 ) -> Result<Vec<Run>> {
     let mut sorter = Sorter::new(context, &selection.read, &selection.key)?;
-    let all = Vec::from_iter(0..selection.read.fields().len());
     for changes in rows {
-        sorter.push(Changes { rows: without_retractions(changes?, &all)?, retractions: None })?;
+        sorter.push(only_writes(changes?)?)?;
     }
     layers(context, &sorter.into_runs()?, true)
 }

@@ -14,11 +14,10 @@ use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 
 use self::file::{Place, SpillFile};
 pub(crate) use self::sorter::{Sorted, Sorter};
-use crate::columns::{ChangeStream, Changes, batch};
+use crate::columns::{ChangeStream, Changes, IpcDecoder, batch};
 use crate::error::Result;
 use crate::host::{Context, Counter};
 use crate::merge::{KeyLayout, Keys, Marked, Run};
-use crate::source::fluss::IpcDecoder;
 
 /// A merge holds a block of each run, so a block is this small a part of a full batch.
 const BLOCKS_PER_BATCH: usize = 64;

@@ -13,7 +13,7 @@ use arrow::util::display::array_value_to_string;
 use self::digest::Digester;
 use crate::Scanner;
 use crate::columns::{names, positions};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::host::{Context, Host};
 use crate::plan::{Options, both_ways};
 use crate::range::{Properties, Range, RangeKind, TableName, Wanted};
@@ -51,9 +51,7 @@ pub struct Difference {
 /// Reads the primary-key table `name`, which is `db.table`, in both ways at the same offsets.
 /// `uri` and `options` are as for [`plan()`](crate::plan()).
 pub fn verify(host: &Host, uri: &str, name: &str, options: &Properties) -> Result<Verification> {
-    let (database, table) =
-        name.trim().split_once('.').ok_or_else(|| error!(InvalidInput, "`{name}` is not DB.TABLE"))?;
-    let (context, name) = (Context::new(host), TableName { database: database.into(), table: table.into() });
+    let (context, name): (_, TableName) = (Context::new(host), name.parse()?);
     let planned = both_ways(&context, Options::parse(uri, options)?, name.clone());
     let planned = planned.map_err(|error| error.during(format_args!("planning {name}")))?;
     let key = positions(&planned.table.schema, &planned.table.primary_key)?;

@@ -3,52 +3,93 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
 use laketail::Scanner;
+
+use crate::formats::Format;
+use crate::options::Options;
+
+const EXAMPLES: &str = r#"Examples:
+  laketail tables fluss://localhost:9123
+  laketail describe fluss://localhost:9123 shop.orders
+  laketail query fluss://localhost:9123 "SELECT * FROM shop.orders LIMIT 10"
+  laketail query fluss://localhost:9123 "SELECT * FROM shop.orders" --output orders.parquet"#;
+const QUERY_EXAMPLES: &str = r#"Examples:
+  laketail query fluss://localhost:9123 "SELECT id, status FROM shop.orders WHERE id > 100 LIMIT 10"
+  laketail query fluss://localhost:9123 "SELECT count(*) FROM shop.orders" --option fluss.union_read.mode=required
+  laketail query fluss://localhost:9123 "SELECT * FROM shop.orders" --output orders.csv"#;
+const RANGE_EXAMPLES: &str = r#"Examples:
+  laketail plan fluss://localhost:9123 "SELECT * FROM shop.orders" > ranges.jsonl
+  laketail scan ranges.jsonl --format json"#;
+const COMPLETION_EXAMPLES: &str = "Examples:
+  source <(laketail completions bash)";
 
 /// Reads an Apache Fluss table as its Paimon lake plus its log tail, merged by key.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "laketail", version, after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-
-    /// An option under its Doris catalog name, such as fluss.union_read.mode=required
-    #[arg(long = "option", global = true, value_name = "KEY=VALUE", value_parser = key_value)]
-    pub options: Vec<(String, String)>,
+    #[command(flatten)]
+    pub options: Options,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a statement and write its rows
+    #[command(after_help = QUERY_EXAMPLES)]
     Query {
         #[command(flatten)]
         statement: Statement,
         #[command(flatten)]
         output: Output,
+        #[command(flatten)]
+        reading: Reading,
     },
-    /// Print a statement's ranges, one JSON object a line, without secrets
-    Plan(Statement),
-    /// Say what a statement will read, and why
-    Explain(Statement),
-    /// Read ranges and write their rows
-    Scan {
-        /// One JSON object of strings a line [default: standard input]
-        file: Option<PathBuf>,
+    /// List the tables
+    Tables {
+        /// fluss://host:port, or several host:port joined by commas
+        uri: String,
+        /// Only those of this database
+        database: Option<String>,
         #[command(flatten)]
         output: Output,
     },
-    /// Check that a table's lake plus tail has the rows of its KV snapshot plus log
-    Verify {
-        /// fluss://host:port, or several host:port joined by commas
-        uri: String,
-        /// A table with a primary key and a lake
-        #[arg(value_name = "DB.TABLE")]
-        table: String,
+    /// List a table's columns, with their types and keys
+    Describe {
+        #[command(flatten)]
+        table: Table,
+        #[command(flatten)]
+        output: Output,
     },
+    /// Say what a statement will read, and why
+    Explain(Statement),
+    /// Print a statement's ranges, one JSON object a line, without secrets
+    #[command(after_help = RANGE_EXAMPLES)]
+    Plan(Statement),
+    /// Read ranges and write their rows
+    #[command(after_help = RANGE_EXAMPLES)]
+    Scan {
+        /// One JSON object of strings a line [default: standard input]
+        #[arg(value_name = "FILE")]
+        ranges: Option<PathBuf>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Check that a table's lake plus tail has the rows of its KV snapshot plus log
+    Verify(Table),
     /// Work with ADBC drivers
     #[command(subcommand)]
     Driver(DriverCommand),
+    /// Print a shell's completion script
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -78,13 +119,26 @@ pub struct Statement {
 }
 
 #[derive(Args)]
+pub struct Table {
+    /// fluss://host:port, or several host:port joined by commas
+    pub uri: String,
+    /// The database and the table
+    #[arg(value_name = "DB.TABLE")]
+    pub name: String,
+}
+
+#[derive(Args)]
 pub struct Output {
-    /// How to write the rows
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
-    pub format: Format,
+    /// How to write the rows [default: by the extension of --output, or else table]
+    #[arg(short, long, value_enum, ignore_case = true)]
+    pub format: Option<Format>,
     /// Write to this file, which appears only once it is complete
-    #[arg(long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Reading {
     /// The most rows in a batch
     #[arg(long, value_name = "N", default_value_t = Scanner::DEFAULT_BATCH_ROWS)]
     pub batch_rows: NonZeroUsize,
@@ -94,23 +148,4 @@ pub struct Output {
     /// Print counters to standard error at the end
     #[arg(long)]
     pub stats: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    /// Aligned text
-    Table,
-    /// With a header line
-    Csv,
-    /// One object a line
-    Json,
-    /// An Arrow IPC stream
-    Arrow,
-    /// Compressed with zstd
-    Parquet,
-}
-
-fn key_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
 }

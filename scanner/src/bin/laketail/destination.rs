@@ -7,7 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use parking_lot::{Mutex, MutexGuard};
 use tempfile::TempPath;
+
+use crate::failure::Failure;
 
 /// Format writers turn I/O errors into text, so a closed pipe is noted where it happens.
 static CLOSED_BY_READER: AtomicBool = AtomicBool::new(false);
@@ -19,7 +22,23 @@ pub fn was_closed_by_reader() -> bool {
 pub struct Stream(File);
 
 /// A file that takes its real name once it is complete, so that a failure destroys nothing.
-pub struct Pending(Option<(TempPath, PathBuf)>);
+pub struct Pending(Option<PathBuf>);
+
+/// The program's one incomplete file. An interruption must find it, whichever thread is writing.
+static DRAFT: Mutex<Option<TempPath>> = Mutex::new(None);
+
+/// For a program that is about to end: no file is begun or completed after this.
+pub fn discard_for_good() {
+    MutexGuard::leak(DRAFT.lock()).take();
+}
+
+/// Whether output for `path` goes to a file, and not to a terminal, a pipe or a device.
+pub fn is_file(path: Option<&Path>) -> bool {
+    match path {
+        Some(path) => !fs::metadata(path).is_ok_and(|existing| !existing.is_file()),
+        None => Stream::stdout().and_then(|out| out.0.metadata()).is_ok_and(|out| out.is_file()),
+    }
+}
 
 impl Stream {
     /// Not `io::stdout` itself, which would search binary output for line ends.
@@ -27,27 +46,37 @@ impl Stream {
         Ok(Self(io::stdout().as_fd().try_clone_to_owned()?.into()))
     }
 
-    pub fn open(path: Option<&Path>) -> io::Result<(Self, Pending)> {
+    pub fn open(path: Option<&Path>) -> Result<(Self, Pending), Failure> {
         let Some(path) = path else { return Ok((Self::stdout()?, Pending(None))) };
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|file| !file.is_file()) {
+        Self::create(path).map_err(|cause| format!("cannot write to {}: {cause}", path.display()).into())
+    }
+
+    fn create(path: &Path) -> io::Result<(Self, Pending)> {
+        if !is_file(Some(path)) {
             return Ok((Self(File::create(path)?), Pending(None)));
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
-        let mut builder = tempfile::Builder::new();
-        let draft = builder
-            .prefix(".laketail")
-            .permissions(permissions)
-            .tempfile_in(path.parent().unwrap_or(&path))?;
-        let (file, draft) = draft.into_parts();
-        Ok((Self(file), Pending(Some((draft, path)))))
+        let permissions =
+            fs::metadata(&path).map_or(Permissions::from_mode(0o666), |file| file.permissions());
+        let (mut builder, mut draft) = (tempfile::Builder::new(), DRAFT.lock());
+        let folder = path.parent().unwrap_or(&path);
+        let (file, name) =
+            builder.prefix(".laketail").permissions(permissions).tempfile_in(folder)?.into_parts();
+        *draft = Some(name);
+        Ok((Self(file), Pending(Some(path))))
     }
 }
 
 impl Pending {
     pub fn complete(self) -> io::Result<()> {
-        self.0.map_or(Ok(()), |(draft, path)| Ok(draft.persist(path)?))
+        let mut draft = DRAFT.lock();
+        draft.take().zip(self.0.as_ref()).map_or(Ok(()), |(draft, path)| Ok(draft.persist(path)?))
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        DRAFT.lock().take();
     }
 }
 

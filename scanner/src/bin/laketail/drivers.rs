@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use laketail::{Host, Properties};
 
-use crate::{Failure, destination};
+use crate::destination;
+use crate::failure::Failure;
 
 pub fn check(host: &Host, path: String, mut range: Properties) -> Result<(), Failure> {
     range.insert("driver_path".into(), path);

@@ -1,23 +1,28 @@
 //! The command line. It only translates: planning and scanning are the library's.
 
 mod arguments;
+mod catalog;
 mod destination;
 mod drivers;
+mod failure;
 mod formats;
-mod range_file;
+mod input;
+mod interrupt;
+mod options;
+mod progress;
 mod run;
 mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-use laketail::{Host, Properties, Settings};
+use clap::{CommandFactory, Parser};
+use laketail::{Host, Settings};
 
-use self::arguments::{Arguments, Command, DriverCommand, Statement};
+use self::arguments::{Arguments, Command, DriverCommand, Statement, Table};
+use self::destination::Stream;
+use self::failure::{Failure, exit_status};
 use self::run::Job;
-
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[global_allocator]
 static ALLOCATOR: laketail::Allocator = laketail::Allocator;
@@ -28,8 +33,8 @@ fn main() -> ExitCode {
         // A reader such as `head` has all that it wants.
         Err(_) if destination::was_closed_by_reader() => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("laketail: {failure}");
-            if failure.is::<verify::Disagreement>() { ExitCode::from(3) } else { ExitCode::FAILURE }
+            let _nobody_to_tell = writeln!(io::stderr(), "laketail: {failure}");
+            exit_status(&failure).into()
         }
     }
 }
@@ -37,26 +42,41 @@ fn main() -> ExitCode {
 fn execute(arguments: Arguments) -> Result<(), Failure> {
     let program = std::env::current_exe()?;
     let home = program.parent().unwrap_or(&program);
-    let host = Host::new(Settings::load(home)?)?;
-    let options: Properties = arguments.options.into_iter().collect();
-    let plan = |statement: &Statement| laketail::plan(&host, &statement.uri, &statement.sql, &options);
+    let (host, options) = (&Host::new(Settings::load(home)?)?, arguments.options.gather()?);
+    let plan = |statement: &Statement| laketail::plan(host, &statement.uri, &statement.sql, &options);
     match arguments.command {
+        Command::Query { statement, output, reading } => {
+            Job::of_plan(plan(&statement)?).run(host, &options, &output, &reading)
+        }
+        Command::Tables { uri, database, output } => {
+            catalog::write_tables(&laketail::tables(host, &uri, database.as_deref(), &options)?, &output)
+        }
+        Command::Describe { table: Table { uri, name }, output } => {
+            catalog::write_columns(&laketail::describe(host, &uri, &name, &options)?, &output)
+        }
+        Command::Explain(Statement { uri, sql }) => {
+            Ok(write!(Stream::stdout()?, "{}", laketail::explain(host, &uri, &sql, &options)?)?)
+        }
         Command::Plan(statement) => {
-            let mut out = io::BufWriter::new(destination::Stream::stdout()?);
+            let mut out = io::BufWriter::new(Stream::stdout()?);
             for range in plan(&statement)?.ranges {
                 writeln!(out, "{}", serde_json::to_string(&range)?)?;
             }
             Ok(out.flush()?)
         }
-        Command::Explain(Statement { uri, sql }) => {
-            Ok(write!(destination::Stream::stdout()?, "{}", laketail::explain(&host, &uri, &sql, &options)?)?)
+        Command::Scan { ranges, output, reading } => {
+            Job::of_ranges(input::read_ranges(ranges.as_deref())?)?.run(host, &options, &output, &reading)
         }
-        Command::Verify { uri, table } => verify::report(&laketail::verify(&host, &uri, &table, &options)?),
-        Command::Query { statement, output } => Job::of_plan(plan(&statement)?).run(&host, &options, &output),
-        Command::Driver(DriverCommand::Check { path }) => drivers::check(&host, path, options),
+        Command::Verify(Table { uri, name }) => {
+            verify::report(&laketail::verify(host, &uri, &name, &options)?)
+        }
+        Command::Driver(DriverCommand::Check { path }) => drivers::check(host, path, options),
         Command::Driver(DriverCommand::Manifest { library }) => drivers::print_manifest(home, library),
-        Command::Scan { file, output } => {
-            Job::of_ranges(range_file::read(file.as_deref())?)?.run(&host, &options, &output)
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "laketail", &mut script);
+            Ok(Stream::stdout()?.write_all(&script)?)
         }
     }
 }

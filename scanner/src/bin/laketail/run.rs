@@ -10,13 +10,16 @@ use arrow::datatypes::{Schema, SchemaRef};
 use laketail::{Cancellation, Counters, Host, Plan, Properties, Scanner};
 use parking_lot::Mutex;
 
-use crate::Failure;
-use crate::arguments::{Format, Output};
-use crate::destination::Stream;
-use crate::formats::{self, Writer};
+use crate::arguments::{Output, Reading};
+use crate::destination::{self, Stream};
+use crate::failure::{Failure, bad_input};
+use crate::formats::{self, Format, Writer};
+use crate::interrupt::on_interrupt;
+use crate::progress::{Part, Progress};
 
 pub struct Job {
-    ranges: Vec<Properties>,
+    /// Each with its size on the progress bar.
+    ranges: Vec<(Properties, u64)>,
     /// Without a plan, the first range that is opened decides.
     schema: Option<SchemaRef>,
     limit: Option<u64>,
@@ -38,7 +41,9 @@ struct Sink {
 impl Job {
     pub fn of_plan(plan: Plan) -> Self {
         let limit = plan.limit.filter(|_| !plan.is_count);
-        Self { ranges: plan.ranges, schema: Some(plan.schema), limit, shows_count: plan.limit != Some(0) }
+        let sizes: Vec<_> = plan.estimated_rows().map(|rows| rows.clamp(1, u32::MAX.into())).collect();
+        let ranges = plan.ranges.into_iter().zip(sizes).collect();
+        Self { ranges, schema: Some(plan.schema), limit, shows_count: plan.limit != Some(0) }
     }
 
     /// Ranges that all carry one `LIMIT` are cut to it together, as their statement would be.
@@ -46,15 +51,36 @@ impl Job {
         let mut limits = ranges.iter().map(laketail::planned_limit).collect::<Result<Vec<_>, _>>()?;
         limits.dedup();
         let limit = if let [limit] = limits[..] { limit } else { None };
-        Ok(Self { ranges, schema: None, limit, shows_count: true })
+        Ok(Self {
+            ranges: ranges.into_iter().map(|range| (range, 1)).collect(),
+            schema: None,
+            limit,
+            shows_count: true,
+        })
     }
 
-    pub fn run(self, host: &Host, options: &Properties, output: &Output) -> Result<(), Failure> {
-        let (stream, pending) = Stream::open(output.output.as_deref()).map_err(|cause| {
-            format!("cannot write to {}: {cause}", output.output.clone().unwrap_or_default().display())
+    pub fn run(
+        self,
+        host: &Host,
+        options: &Properties,
+        output: &Output,
+        reading: &Reading,
+    ) -> Result<(), Failure> {
+        let (format, file) = (output.format()?, output.file.as_deref());
+        // In `plan | scan` that is also what a failed plan looks like, and it must not replace a file.
+        if file.is_some() && self.schema.is_none() && self.ranges.is_empty() {
+            return Err(bad_input("there are no ranges, so the output file would have no columns"));
+        }
+        let progress =
+            Progress::new(self.ranges.iter().map(|(_, size)| size).sum(), destination::is_file(file));
+        let interrupted = progress.clone();
+        on_interrupt(move || {
+            destination::discard_for_good();
+            interrupted.clear();
         })?;
+        let (stream, pending) = Stream::open(file)?;
         let sink = Mutex::new(Sink {
-            format: output.format,
+            format,
             stream: Some(stream),
             writer: None,
             schema: self.schema,
@@ -62,7 +88,7 @@ impl Job {
             limit: self.limit.unwrap_or(u64::MAX),
             failure: None,
         });
-        let threads = output.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let threads = reading.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let scanners =
             (0..threads.min(self.ranges.len()).max(1)).map(|_| Scanner::new(host, options.clone()));
         let scanners: Vec<Scanner> = scanners.collect();
@@ -71,9 +97,11 @@ impl Job {
 
         let next_range = AtomicUsize::new(0);
         let work = |mut scanner: Scanner| {
-            scanner.set_batch_rows(output.batch_rows);
+            scanner.set_batch_rows(reading.batch_rows);
             let mut ranges = std::iter::from_fn(|| self.ranges.get(next_range.fetch_add(1, Relaxed)));
-            if let Err(stop) = ranges.try_for_each(|range| read_range(&mut scanner, range, &sink)) {
+            if let Err(stop) = ranges
+                .try_for_each(|(range, size)| read_range(&mut scanner, range, &sink, progress.part(*size)))
+            {
                 sink.lock().stop(stop);
                 cancellations.iter().for_each(Cancellation::cancel);
             }
@@ -81,7 +109,8 @@ impl Job {
         thread::scope(|scope| scanners.into_iter().for_each(|scanner| drop(scope.spawn(|| work(scanner)))));
 
         let outcome = sink.into_inner().finish(self.shows_count).and_then(|()| Ok(pending.complete()?));
-        if output.stats {
+        progress.clear();
+        if reading.stats {
             print_totals(&counters);
         }
         outcome
@@ -100,14 +129,22 @@ impl<E: Into<Failure>> From<E> for Stop {
     }
 }
 
-fn read_range(scanner: &mut Scanner, range: &Properties, sink: &Mutex<Sink>) -> Result<(), Stop> {
+fn read_range(
+    scanner: &mut Scanner,
+    range: &Properties,
+    sink: &Mutex<Sink>,
+    mut part: Part<'_>,
+) -> Result<(), Stop> {
     let schema = scanner.open(range)?;
     if *sink.lock().schema.get_or_insert_with(|| schema.clone()) != schema {
-        return Err("the ranges have different columns, so they cannot share one output".into());
+        return Err(bad_input("the ranges have different columns, so they cannot share one output").into());
     }
     while let Some(batch) = scanner.next_batch()? {
-        sink.lock().take(&batch)?;
+        let mut sink = sink.lock();
+        sink.take(&batch)?;
+        part.advance(batch.num_rows(), sink.rows);
     }
+    part.finish();
     Ok(())
 }
 

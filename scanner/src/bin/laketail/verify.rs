@@ -4,7 +4,8 @@ use std::io::Write;
 
 use laketail::{Difference, Verification};
 
-use crate::{Failure, destination};
+use crate::destination;
+use crate::failure::Failure;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the lake and Fluss differ in {0}")]

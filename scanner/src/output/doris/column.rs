@@ -12,7 +12,7 @@ use crate::columns::{conform, spelled_as_in};
 use crate::error::{Result, bail, error};
 
 /// How one source column becomes one Doris column.
-pub(super) enum Column {
+pub(crate) enum Column {
     Boolean,
     /// Doris's layout is that of this Arrow type.
     Number(DataType),
@@ -32,14 +32,14 @@ pub(super) enum Column {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     unit: TimeUnit,
     /// Whether the values are instants, to be shown in the query's zone.
     is_shifted: bool,
 }
 
 impl Column {
-    pub(super) fn new(source: &DataType, wanted: &Type) -> Result<Self> {
+    pub(crate) fn new(source: &DataType, wanted: &Type) -> Result<Self> {
         use DataType::*;
         let clock = |unit: &TimeUnit, is_shifted| Clock { unit: *unit, is_shifted };
         Ok(match (wanted, source) {
@@ -96,7 +96,7 @@ impl Column {
     }
 
     /// `outer` has the nulls of the structs around `array`, under which Doris expects null fields.
-    pub(super) fn write(
+    pub(crate) fn write(
         &self,
         array: &ArrayRef,
         outer: Option<&NullBuffer>,

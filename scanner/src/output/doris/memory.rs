@@ -3,7 +3,7 @@
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 
 #[derive(Default)]
-pub(super) struct Memory {
+pub(crate) struct Memory {
     words: Vec<u64>,
     lent: Vec<Buffer>,
     /// The null map of every column without nulls.
@@ -11,16 +11,16 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub(super) fn words(&self) -> &[u64] {
+    pub(crate) fn words(&self) -> &[u64] {
         &self.words
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.words.clear();
         self.lent.clear();
     }
 
-    pub(super) fn add_count(&mut self, count: usize) {
+    pub(crate) fn add_count(&mut self, count: usize) {
         self.words.push(count as u64);
     }
 

@@ -27,14 +27,14 @@ pub(crate) enum Type {
 
 /// How the names of struct fields are spelled.
 #[derive(Clone, Copy)]
-pub(super) enum FieldNames {
+pub(crate) enum FieldNames {
     Plain,
     /// As `$` and Base64.
     Encoded,
 }
 
 impl Type {
-    pub(super) fn parse(text: &str, field_names: FieldNames) -> Result<Self> {
+    pub(crate) fn parse(text: &str, field_names: FieldNames) -> Result<Self> {
         let mut parser = Parser { rest: text, field_names };
         let parsed = parser.any(0).and_then(|parsed| match parser.rest.trim() {
             "" => Ok(parsed),

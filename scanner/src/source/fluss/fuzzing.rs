@@ -5,10 +5,10 @@ use bytes::Bytes;
 
 use super::batch::LogBatch;
 use super::connection::decode_reply;
-use super::ipc::IpcDecoder;
 use super::proto::{FetchLogRequest, GetTableInfoRequest, MetadataRequest};
 use super::rows::{Builder, RowFormat, Value};
 use super::types::{FlussType, SchemaJson};
+use crate::columns::IpcDecoder;
 use crate::columns::{conform, validate};
 use crate::{Host, Settings};
 

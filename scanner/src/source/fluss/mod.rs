@@ -8,7 +8,6 @@ mod connection;
 mod fault;
 mod fetch;
 pub(crate) mod fuzzing;
-mod ipc;
 mod kv;
 mod leases;
 mod listing;
@@ -25,8 +24,7 @@ mod tokens;
 mod types;
 
 pub(crate) use self::admin::{LakeSnapshot, LogEnd, Partition};
-pub use self::ipc::IpcDecoder;
 pub(crate) use self::kv::SnapshotReader;
-pub(crate) use self::listing::{databases, tables};
+pub(crate) use self::listing::{databases, suggest_table, tables};
 pub(crate) use self::log::LogReader;
 pub(crate) use self::table::Table;

@@ -9,10 +9,9 @@ use arrow::datatypes::DataType;
 use bytes::Buf;
 
 use super::batch::LogBatch;
-use super::ipc::IpcDecoder;
 use super::rows::{RowDecoder, RowFormat};
 use super::schemas::Schemas;
-use crate::columns::assemble;
+use crate::columns::{IpcDecoder, assemble};
 use crate::error::{Result, bail, error};
 
 /// The change type of every record of an append-only batch.

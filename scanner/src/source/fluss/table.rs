@@ -37,7 +37,7 @@ pub(crate) struct Table {
     /// The primary key without the partition columns. Empty for a log table.
     pub(crate) key: Vec<String>,
     pub(crate) partition_keys: Vec<String>,
-    pub(super) bucket_key: Vec<String>,
+    pub(crate) bucket_key: Vec<String>,
     pub(crate) bucket_count: i32,
     pub(crate) properties: Properties,
     pub(super) storage: StorageOptions,
@@ -170,6 +170,11 @@ impl Table {
             Some("INDEXED") => Some(RowFormat::Indexed),
             Some(other) => bail!(Unsupported, "`{name}` is {other}, which is not known"),
         })
+    }
+
+    /// Of each column, as SQL spells it.
+    pub(crate) fn declared_types(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.declared.as_str())
     }
 
     pub(crate) fn has_lake(&self) -> bool {

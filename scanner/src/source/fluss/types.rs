@@ -71,6 +71,8 @@ pub(super) struct Column {
     /// Stays the same in every schema of the table.
     pub(super) id: i32,
     pub(super) fluss_type: FlussType,
+    /// Such as `TIMESTAMP(2)`.
+    pub(super) declared: String,
     /// With the canonical type.
     pub(super) field: Field,
 }
@@ -85,13 +87,39 @@ impl SchemaJson {
                 bail!(LimitExceeded, "column `{name}` is nested more than {MAX_NESTING} deep");
             }
             let field = Field::new(name, fluss_type.canonical(), data_type.nullable.unwrap_or(true));
-            Ok(Column { id: id.filter(|&id| id >= 0).unwrap_or(position), fluss_type, field })
+            Ok(Column {
+                id: id.filter(|&id| id >= 0).unwrap_or(position),
+                fluss_type,
+                declared: data_type.declared(),
+                field,
+            })
         };
         (0..).zip(&self.columns).map(column).collect()
     }
 }
 
 impl TypeJson {
+    fn declared(&self) -> String {
+        let name = match self.name.as_str() {
+            "INTEGER" => "INT",
+            "TIMESTAMP_WITH_LOCAL_TIME_ZONE" => "TIMESTAMP_LTZ",
+            other => other.trim_end_matches("_WITHOUT_TIME_ZONE"),
+        };
+        let sizes = [self.length, self.precision.map(i32::from), self.scale.map(i32::from)];
+        let sizes: Vec<_> = sizes.iter().flatten().map(i32::to_string).collect();
+        let children = [&self.element_type, &self.key_type, &self.value_type].into_iter().flatten();
+        let part =
+            |json: &Self| json.declared() + if json.nullable == Some(false) { " NOT NULL" } else { "" };
+        let fields =
+            self.fields.iter().flatten().map(|field| format!("{} {}", field.name, part(&field.field_type)));
+        let parts: Vec<_> = children.map(|child| part(child)).chain(fields).collect();
+        match (&sizes[..], &parts[..]) {
+            ([], []) => name.to_owned(),
+            (_, []) => format!("{name}({})", sizes.join(", ")),
+            _ => format!("{name}<{}>", parts.join(", ")),
+        }
+    }
+
     fn parse(&self) -> Option<FlussType> {
         use FlussType::*;
         let unit = || Some(types::time_unit(self.precision?.into()));

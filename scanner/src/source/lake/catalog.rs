@@ -10,7 +10,7 @@ use super::LakeTable;
 use crate::error::{Result, bail};
 use crate::host::Context;
 use crate::range::{StorageOptions, TableName};
-use crate::source::storage::paimon_options;
+use crate::source::storage::{check_certificate_store, paimon_options};
 
 impl LakeTable {
     /// The table at its current schema.
@@ -25,10 +25,12 @@ impl LakeTable {
             );
         }
         options.set("metastore", metastore);
+        check_certificate_store(warehouse)?;
         let table = context.retry(format_args!("finding the lake table {name}"), || async {
             let catalog = CatalogFactory::create(options.clone()).await?;
             Ok(catalog.get_table(&Identifier::new(&name.database, &name.table)).await?)
         })?;
+        check_certificate_store(table.location())?;
         Self::new(table, storage)
     }
 

@@ -1,8 +1,7 @@
-//! Serves the Parquet and ORC decoders from a local file, with one system call for each read.
+//! Serves the Parquet and ORC decoders from a local file.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +9,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parquet::errors::Result;
 use parquet::file::reader::{ChunkReader, Length};
+
+use crate::source::storage::read_local;
 
 /// Enough for a page's header, unless it has long statistics.
 const HEADER_BYTES: usize = 256;
@@ -31,29 +32,10 @@ impl LocalPages {
     }
 
     pub(super) fn read(&self, start: u64, length: usize) -> io::Result<Bytes> {
-        let cut_short = || io::Error::from(io::ErrorKind::UnexpectedEof);
-        start.checked_add(length as u64).filter(|&end| end <= self.size).ok_or_else(cut_short)?;
-        // Not `read_exact_at`, which would have the buffer zeroed first.
-        let mut bytes = Vec::<u8>::with_capacity(length);
-        while bytes.len() < length {
-            let (offset, rest) = (start as usize + bytes.len(), length - bytes.len());
-            // SAFETY: the descriptor is open, and `bytes` has room for `rest` more.
-            match unsafe {
-                libc::pread(
-                    self.file.as_raw_fd(),
-                    bytes.spare_capacity_mut().as_mut_ptr().cast(),
-                    rest,
-                    offset as i64,
-                )
-            } {
-                0 => return Err(cut_short()),
-                // SAFETY: the kernel has written that many.
-                count @ 1.. => unsafe { bytes.set_len(bytes.len() + count as usize) },
-                _ if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
-                _ => return Err(io::Error::last_os_error()),
-            }
+        if start.checked_add(length as u64).is_none_or(|end| end > self.size) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        Ok(bytes.into())
+        read_local(&self.file, start, length)
     }
 }
 

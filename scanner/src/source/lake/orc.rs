@@ -98,6 +98,15 @@ pub(super) fn read(
     })
 }
 
+fn has_char(stored: &OrcType) -> bool {
+    match stored {
+        OrcType::List { child, .. } => has_char(child),
+        OrcType::Struct { children, .. } => children.iter().any(|child| has_char(child.data_type())),
+        OrcType::Map { key, value, .. } => has_char(key) || has_char(value),
+        leaf => matches!(leaf, OrcType::Char { .. }),
+    }
+}
+
 /// ORC fills a CHAR with spaces up to its length, and Fluss does not.
 fn unpadded(data: &ArrayData, stored: &OrcType) -> Result<ArrayData> {
     let with_children = |parent: &ArrayData, types: &[&OrcType]| -> Result<ArrayData> {
@@ -106,6 +115,7 @@ fn unpadded(data: &ArrayData, stored: &OrcType) -> Result<ArrayData> {
         Ok(parent.clone().into_builder().child_data(children).build()?)
     };
     match stored {
+        _ if !has_char(stored) => Ok(data.clone()),
         OrcType::Char { .. } => {
             let padded = StringArray::from(data.clone());
             Ok(StringArray::from_iter(padded.iter().map(|text| Some(text?.trim_end_matches(' ')))).into())

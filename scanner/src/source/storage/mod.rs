@@ -1,17 +1,19 @@
 //! Files on a local file system, S3 or OSS, for the sources that need them.
 
+mod local;
 mod read_ahead;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, FutureExt};
 use paimon::io::{FileIO, FileRead};
 use parking_lot::Mutex;
 
+pub(crate) use self::local::read_local;
 pub(crate) use self::read_ahead::ReadAhead;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::host::{Host, Patience};
@@ -39,6 +41,7 @@ impl StorageClients {
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
+        check_certificate_store(path)?;
         let client = FileIO::from_path(path)?.with_props(paimon_options(path, options)?).build()?;
         if clients.len() >= MAX_CLIENTS {
             clients.clear();
@@ -57,6 +60,21 @@ fn scheme(path: &str) -> Result<String> {
         }
         _ => bail!(Unsupported, "the storage `{scheme}` is not supported; local files, S3 and OSS are"),
     }
+}
+
+/// The one client for object storage panics without one, even for plain HTTP, and for good.
+pub(crate) fn check_certificate_store(path: &str) -> Result<()> {
+    static WAS_FOUND: OnceLock<()> = OnceLock::new();
+    if scheme(path)? != "file" && WAS_FOUND.get().is_none() {
+        if rustls_native_certs::load_native_certs().certs.is_empty() {
+            bail!(
+                Unavailable,
+                "S3 and OSS need the host's certificates; install ca-certificates, or set SSL_CERT_FILE"
+            );
+        }
+        WAS_FOUND.get_or_init(|| ());
+    }
+    Ok(())
 }
 
 /// `options` as the `paimon` crate needs them for `path`.

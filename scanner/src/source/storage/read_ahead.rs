@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use bytes::Bytes;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use super::{StoredFile, cut_short};
+use super::{StoredFile, cut_short, read_local};
 use crate::error::{Result, bail, error};
 use crate::host::{Context, Reservation};
 
@@ -110,18 +109,10 @@ impl ReadAhead {
         self.held_memory.shrink_to(bytes);
         self.held_memory.need(bytes)?;
         let piece = self.take_unrequested(SMALL_PIECE_BYTES);
-        let path = match self.file.local_path() {
-            _ if piece.is_empty() => return Err(cut_short()),
-            Some(path) => path,
-            None => return self.context.run(self.file.read(piece)),
-        };
-        let (mut file, length) = (File::open(path)?, piece.end - piece.start);
-        file.seek(SeekFrom::Start(piece.start))?;
-        let mut bytes = Vec::with_capacity(length as usize);
-        if file.take(length).read_to_end(&mut bytes)? as u64 == length {
-            Ok(bytes.into())
-        } else {
-            Err(cut_short())
+        match self.file.local_path() {
+            _ if piece.is_empty() => Err(cut_short()),
+            Some(path) => Ok(read_local(&File::open(path)?, piece.start, bytes)?),
+            None => self.context.run(self.file.read(piece)),
         }
     }
 

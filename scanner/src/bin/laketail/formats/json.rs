@@ -14,7 +14,7 @@ use arrow::json::{LineDelimitedWriter, WriterBuilder};
 use arrow::util::display::array_value_to_string;
 
 use super::{Buffered, Writer};
-use crate::Failure;
+use crate::failure::Failure;
 
 pub fn writer(out: Buffered) -> LineDelimitedWriter<Buffered> {
     WriterBuilder::new()

@@ -9,12 +9,46 @@ use std::io::BufWriter;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::StreamWriter;
+use clap::ValueEnum;
 
-use crate::Failure;
-use crate::arguments::Format;
+use crate::arguments::Output;
 use crate::destination::Stream;
+use crate::failure::{Failure, bad_input};
 
 type Buffered = BufWriter<Stream>;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// Aligned text
+    Table,
+    /// With a header line
+    Csv,
+    /// One object a line
+    Json,
+    /// An Arrow IPC stream
+    Arrow,
+    /// Compressed with zstd
+    Parquet,
+}
+
+impl Output {
+    pub fn format(&self) -> Result<Format, Failure> {
+        let extension = self.file.as_ref().and_then(|file| file.extension()).unwrap_or_default();
+        Ok(match (self.format, &*extension.to_string_lossy().to_ascii_lowercase()) {
+            (Some(format), _) => format,
+            (None, "" | "txt") => Format::Table,
+            (None, "csv") => Format::Csv,
+            (None, "json" | "jsonl" | "ndjson") => Format::Json,
+            (None, "arrow" | "arrows") => Format::Arrow,
+            (None, "parquet") => Format::Parquet,
+            (None, other) => {
+                return Err(bad_input(format!(
+                    "no format has the extension `.{other}`; name one with --format"
+                )));
+            }
+        })
+    }
+}
 
 pub trait Writer: Send {
     fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure>;
@@ -26,7 +60,7 @@ pub trait Writer: Send {
 pub fn writer(format: Format, stream: Stream, schema: &SchemaRef) -> Result<Box<dyn Writer>, Failure> {
     let out = BufWriter::with_capacity(32 << 10, stream);
     Ok(match format {
-        Format::Table => Box::new(text::Table::new(out, schema)),
+        Format::Table => Box::new(text::Table::new(out, schema)?),
         Format::Csv => Box::new(text::Csv::new(out, schema)?),
         Format::Json => Box::new(json::writer(out)),
         Format::Arrow => Box::new(StreamWriter::try_new(out, schema)?),

@@ -11,7 +11,7 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
 use super::{Buffered, Writer};
-use crate::Failure;
+use crate::failure::Failure;
 
 pub struct Parquet {
     writer: ArrowWriter<Buffered>,

@@ -1,7 +1,7 @@
 //! The column lists that a BE adds to a range's keys.
 
-use super::types::{FieldNames, Type};
 use crate::error::{Result, bail, error};
+use crate::output::doris::{FieldNames, Type};
 use crate::range::{Lookup, keys};
 
 const TYPES: &str = "columns_types";

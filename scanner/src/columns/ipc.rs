@@ -1,4 +1,4 @@
-//! Decodes the Arrow IPC message in a log batch.
+//! Decodes the Arrow IPC message of a log batch or of a spilled block.
 //!
 //! Arrow's own reader makes a decompression context for each message and inflates the validity
 //! buffer of every column, which Java always writes. On small batches those are most of the work.
@@ -10,7 +10,7 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use arrow::ipc::{self, CompressionType};
 
-use crate::columns::validate;
+use super::validate;
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Reservation};
 
