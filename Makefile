@@ -2,18 +2,37 @@
 CARGO_FLAGS := --release --locked --workspace
 VENV := target/venv
 PYTHON := PYTHONPATH=tests $(VENV)/bin/python
+MICROMAMBA := micromamba create --quiet --yes --override-channels --channel conda-forge
 # Named after their inputs, so that a kept `target` folder is never stale and never refreshed for nothing.
 VENV_READY := $(VENV)/ready-$(shell cksum < tests/requirements.txt | cut -d' ' -f1)
 JARS_READY := target/jars/ready-$(shell cksum < tests/cluster/pom.xml | cut -d' ' -f1)
 SERVERS_READY := target/servers/ready-$(shell cksum < tests/servers/packages.txt | cut -d' ' -f1)
+ZIG_READY := target/zig/ready-$(shell cksum < package/requirements.txt | cut -d' ' -f1)
+MAVEN_FLAGS := $(if $(DORIS_API_VERSION),-Ddoris.api.version=$(DORIS_API_VERSION))
 
-.PHONY: build jars cluster-setup test-setup demo test lint header bench bench-kernels faults fuzz
+.PHONY: build jars dist dist-check cluster-setup test-setup demo test lint header bench bench-kernels faults fuzz
 
 build:
 	cargo build $(CARGO_FLAGS)
 
 jars: build
-	mvn --batch-mode --quiet -f ffi/java/pom.xml package $(if $(DORIS_API_VERSION),-Ddoris.api.version=$(DORIS_API_VERSION))
+	mvn --batch-mode --quiet -f ffi/java/pom.xml package $(MAVEN_FLAGS)
+
+dist: $(ZIG_READY)
+	PATH="$(abspath target/zig/bin):$$PATH" python3 package/tarball.py $(MAVEN_FLAGS)
+
+dist-check: dist build test-setup target/old-glibc
+	$(PYTHON) -m pytest tests/package
+	LAKETAIL_PACKAGE="$$(echo target/dist/*/)" $(PYTHON) -m pytest
+
+$(ZIG_READY):
+	python3 -m venv --clear target/zig
+	target/zig/bin/python -m pip install --quiet --disable-pip-version-check -r package/requirements.txt
+	touch $@
+
+target/old-glibc:
+	mkdir -p target
+	$(MICROMAMBA) --prefix "$$(realpath target)/old-glibc" sysroot_linux-$(subst x86_,,$(shell uname -m))=2.17
 
 cluster-setup: $(VENV_READY) $(JARS_READY)
 
@@ -31,8 +50,7 @@ $(JARS_READY):
 
 $(SERVERS_READY):
 	mkdir -p target && rm -rf target/servers
-	micromamba create --quiet --yes --prefix "$$(realpath target)/servers" --override-channels \
-	  --channel conda-forge --file tests/servers/packages.txt
+	$(MICROMAMBA) --prefix "$$(realpath target)/servers" --file tests/servers/packages.txt
 	touch $@
 
 demo: build cluster-setup

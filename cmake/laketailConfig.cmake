@@ -1,13 +1,22 @@
-# find_package(laketail) with laketail_DIR set to this folder gives the target laketail::laketail.
-# The library must have been built with `make`; to have CMake build it, use add_subdirectory instead.
+# find_package(laketail) gives the target laketail::laketail, and in an unpacked tarball laketail::static too.
+# This file lies in lib/cmake/laketail of a tarball, or in cmake of a checkout in which `make` has run.
 
-get_filename_component(_laketail_root "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
-set(_laketail_library "${_laketail_root}/target/release/liblaketail.so")
+include("${CMAKE_CURRENT_LIST_DIR}/laketailTarget.cmake")
+get_filename_component(_laketail_checkout "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
+get_filename_component(_laketail_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
-if(EXISTS "${_laketail_library}")
-  include("${CMAKE_CURRENT_LIST_DIR}/laketailTarget.cmake")
-  laketail_add_target("${_laketail_library}" "${_laketail_root}/include")
+if(NOT EXISTS "${_laketail_checkout}/Cargo.toml")
+  laketail_add_target("${_laketail_prefix}/lib/liblaketail.so" "${_laketail_prefix}/include")
+  if(NOT TARGET laketail::static)
+    add_library(laketail::static STATIC IMPORTED GLOBAL)
+    set_target_properties(laketail::static PROPERTIES
+      IMPORTED_LOCATION "${_laketail_prefix}/lib/liblaketail.a"
+      INTERFACE_INCLUDE_DIRECTORIES "${_laketail_prefix}/include"
+      INTERFACE_LINK_LIBRARIES "pthread;dl;m")
+  endif()
+elseif(EXISTS "${_laketail_checkout}/target/release/liblaketail.so")
+  laketail_add_target("${_laketail_checkout}/target/release/liblaketail.so" "${_laketail_checkout}/include")
 else()
   set(laketail_FOUND FALSE)
-  set(laketail_NOT_FOUND_MESSAGE "${_laketail_library} is missing; run `make` in ${_laketail_root}")
+  set(laketail_NOT_FOUND_MESSAGE "liblaketail.so is not built; run `make` in ${_laketail_checkout}")
 endif()

@@ -9,10 +9,9 @@ from cluster.child import Child
 from cluster.jvm import CLIENT_JARS
 from cluster.jvm import SOURCES as CLUSTER_SOURCES
 
-from . import ROOT
+from . import JARS, ROOT
 
 SOURCES = Path(__file__).resolve().with_name("java")
-JARS = ROOT / "target" / "java"
 API_JAR = JARS / "laketail.jar"
 PLUGIN = JARS / "fluss"
 

@@ -2,6 +2,7 @@ import pytest
 
 from cluster import Cluster
 from cluster.proxy import Proxy
+from cluster.shop import create_shop
 from faulty import Faulty
 from hosts.c_abi import Host
 from support import SMALL_FILES
@@ -32,6 +33,11 @@ def orders(cluster):
     table.put(*((n, "changed", None) for n in range(900, 1100)))
     table.delete(*((n,) for n in range(0, 1000, 50)))
     return table
+
+
+@pytest.fixture(scope="session")
+def shop(cluster):
+    return create_shop(cluster)
 
 
 @pytest.fixture

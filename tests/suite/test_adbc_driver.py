@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 from cluster.proxy import FETCH
+from cluster.shop import paid_total
 from hosts import PROGRAM, ROOT
 from hosts.adbc import connect, counters, descriptors, query, read_partition
 from hosts.c_abi import rows_of
@@ -274,26 +275,15 @@ def test_a_panic_harms_no_later_call(cluster, connection, orders, place, capfd):
     assert capfd.readouterr().err == ""
 
 
-@pytest.fixture(scope="module")
-def shop(cluster):
-    table = cluster.create(
-        {"id": "BIGINT", "status": "STRING", "amount": "INT"}, key=["id"], buckets=4, name="shop.orders"
-    )
-    table.put(*((n, "open", n) for n in range(200)))
-    table.tier()
-    table.put(*((n, "paid", n) for n in range(0, 200, 3)))
-    return table
-
-
 @pytest.mark.parametrize("client", ["DB-API", "Polars", "DuckDB", "Dask"])
 def test_the_manuals_examples(cluster, shop, tmp_path, client):
     environment = {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
     subprocess.run(["sh", "-ec", re.search(r"```sh\n(.*?)```", MANUAL, re.S)[1]], env=environment, check=True)
     example = re.search(rf"### {client}\n.*?```python\n(.*?)```", MANUAL, re.S)[1]
-    example = example.replace("fluss://localhost:9123", cluster.uri).replace("1000000", "50")
+    example = example.replace("fluss://localhost:9123", cluster.uri).replace("1000000", "500")
     (tmp_path / "example.py").write_text(example)
     done = subprocess.run(
         [sys.executable, "example.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.split() == [str(sum(amount for _, status, amount in shop.rows if status == "paid"))]
+    assert done.stdout.split() == [str(paid_total(shop))]

@@ -2,39 +2,35 @@
 
 import ctypes
 import os
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
-from hosts import LIBRARY, ROOT
+from audit import entry_points, exports
+from hosts import LIBRARY, PACKAGE, ROOT, cpp_host
 from hosts.c_abi import Code, Host, Scanner, call
 from support import fails, plan_of, wait_until
 
 
-def test_the_library_exports_exactly_what_the_header_declares():
-    symbols = subprocess.check_output(["nm", "--dynamic", "--defined-only", "-j", LIBRARY], text=True).split()
-    declared = re.findall(r"\b(laketail_\w+)\(", (ROOT / "include" / "laketail.h").read_text())
-    doors = [name for name in symbols if not name.startswith("Java_")]
-    assert sorted(doors) == sorted([*declared, "AdbcDriverInit", "AdbcLaketailInit"])
+def test_the_library_exports_exactly_what_is_declared():
+    assert exports(LIBRARY) == entry_points()
 
 
-@pytest.mark.parametrize("found_by", ["find_package", "add_subdirectory"])
-def test_a_cpp_host_under_address_sanitizer(cluster, orders, tmp_path, found_by):
-    (arrow,) = Path(pa.get_library_dirs()[0]).glob("libarrow.so.*")
-    settings = {"FOUND_BY": found_by, "ARROW_LIBRARY": arrow, "ARROW_HEADERS": pa.get_include()}
-    definitions = [f"-D{name}={value}" for name, value in settings.items()]
-    subprocess.run(["cmake", "-S", ROOT / "tests/hosts/cpp", "-B", tmp_path, *definitions], check=True)
-    subprocess.run(["cmake", "--build", tmp_path], check=True)
-
-    run = subprocess.run([tmp_path / "host", cluster.uri, orders.name], capture_output=True, text=True)
-    assert (run.returncode, run.stderr) == (0, "")
-    expected = ["|".join("null" if value is None else str(value) for value in row) for row in orders.rows]
-    assert sorted(run.stdout.splitlines()) == sorted(expected)
+@pytest.mark.parametrize(
+    "definitions",
+    [
+        {"laketail_DIR": PACKAGE / "lib/cmake/laketail" if PACKAGE else ROOT / "cmake"},
+        {"CHECKOUT": ROOT, "LAKETAIL_TARGET_DIR": ROOT / "target"},
+    ],
+    ids=["find_package", "add_subdirectory"],
+)
+def test_a_cpp_host_with_a_broken_zstd_under_address_sanitizer(cluster, orders, tmp_path, definitions):
+    host = cpp_host.build(tmp_path, **definitions)
+    assert "ZSTD_decompressDCtx" in exports(host)
+    cpp_host.assert_reads(host, cluster.uri, orders)
 
 
 @pytest.mark.parametrize("place", ["open", "next"])
@@ -85,8 +81,6 @@ def test_counters_add_up_over_ranges(host, cluster, orders):
         "FlussUnionTailCacheHitCount": 3,
     }
     assert expected.items() <= scanner.counters().items()
-    page = (ROOT / "docs" / "c-api.md").read_text()
-    assert [name for name in scanner.counters() if f"`{name}`" not in page] == []
 
 
 def test_a_freed_host_leaves_no_thread_or_socket(cluster, orders):

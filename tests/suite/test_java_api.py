@@ -2,9 +2,7 @@
 
 import base64
 import os
-import re
 import shutil
-import subprocess
 from decimal import Decimal
 from statistics import median
 
@@ -13,9 +11,9 @@ import pytest
 
 from cluster.child import ChildError
 from cluster.proxy import FETCH, Refusal
-from hosts import LIBRARY, ROOT
+from hosts import LIBRARY
 from hosts.c_abi import Scanner, rows_of
-from hosts.java_hosts import API_JAR, JARS
+from hosts.java_hosts import API_JAR
 from java_support import checked_jvm, throws
 from servers import SITE_PACKAGES
 from servers.flight_sql import FlightSql
@@ -266,12 +264,3 @@ def test_a_property_names_another_library(tmp_path):
         (tmp_path / "laketail.toml").write_text('beside_the_library = "1"')
         with throws("InvalidInput", "beside_the_library"):
             Api(jvm)
-
-
-def test_the_manuals_example(cluster, orders, tmp_path):
-    (example,) = re.findall(r"```java\n(.*?)```", (ROOT / "docs/java.md").read_text(), re.S)
-    example = example.replace("fluss://localhost:9123", cluster.uri).replace("shop.orders", orders.name)
-    (tmp_path / "Example.java").write_text(example)
-    java = ["java", "--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", f"{API_JAR}:{JARS}/lib/*"]
-    lines = subprocess.check_output([*java, tmp_path / "Example.java"], text=True, timeout=120).splitlines()
-    assert {f"{n}\t{item}" for n, item, _ in orders.rows} == set(lines) - {"id\titem"}

@@ -1,16 +1,14 @@
 """Doris's three forms of lake range, and lakes of every kind."""
 
 import base64
-import http.server
 import itertools
-import json
 import random
-import threading
 from pathlib import Path
 
 import pytest
 
 from hosts.c_abi import Code, Scanner
+from servers.rest_catalog import rest_catalog, rest_options
 from support import (
     DELETION_VECTORS,
     ID_VALUE,
@@ -155,38 +153,8 @@ def test_options_under_which_the_lake_differs_from_fluss(host, cluster, option, 
 
 
 def test_a_rest_catalog(host, cluster, orders):
-    """Paimon publishes no REST server, so this one answers the two calls that finding a table makes."""
-    folder = cluster.lake_folder(orders)
-    stored = json.loads((folder / "schema/schema-0").read_text())
-    answers = {
-        "/v1/config": {"defaults": {"prefix": "lake"}, "overrides": {}},
-        f"/v1/lake/databases/db/tables/{orders.table}": {
-            "id": "1",
-            "name": orders.table,
-            "path": str(folder),
-            "isExternal": True,
-            "schemaId": 0,
-            "schema": {key: stored[key] for key in ("fields", "partitionKeys", "primaryKeys", "options")},
-        },
-    }
-
-    class Catalog(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            answer = (
-                answers.get(self.path.split("?")[0])
-                if self.headers["Authorization"] == "Bearer abc"
-                else None
-            )
-            self.send_response(200 if answer else 404)
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Catalog) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        rest = {"metastore": "REST", "uri": f"http://127.0.0.1:{server.server_port}", "warehouse": "lake"}
-        rest |= {"token.provider": "bear", "token": "abc"}
-        plan = plan_of(host, cluster, orders, options={f"fluss.lake.paimon.{k}": v for k, v in rest.items()})
-        server.shutdown()
+    with rest_catalog(cluster.lake_folder(orders)) as uri:
+        plan = plan_of(host, cluster, orders, options=rest_options(uri))
     assert_same_rows(Scanner(host).rows(plan.ranges), orders.rows)
 
 

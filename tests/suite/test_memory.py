@@ -214,7 +214,7 @@ def test_a_host_that_refuses_memory_gets_a_spill_or_an_error(cluster, large):
 
 def test_only_the_changes_after_a_snapshot_are_fetched(host, cluster):
     bulk = Bulk(cluster.create(BULK_COLUMNS, key=["id"], lake=False), keys=1000)
-    bulk.change(100_000)
+    bulk.change(1_000_000)
     bulk.table.snapshot()
     bulk.change(10)
     scanner = Scanner(host)

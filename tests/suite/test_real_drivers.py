@@ -16,6 +16,7 @@ import pytest
 
 from hosts import PROGRAM, ROOT
 from hosts.c_abi import Code, Host, LaketailError, Scanner
+from hosts.manual import run_shell, sample
 from servers import SITE_PACKAGES, driver_path
 from servers.flight_sql import FlightSql
 from servers.postgres import PASSWORD, postgres
@@ -301,12 +302,9 @@ def test_driver_check(environment, server):
     assert check(driver_path("postgresql"), f"uri={server.uri}")["name"] == "ADBC PostgreSQL Driver"
 
 
-def test_the_readmes_verified_scan(tmp_path, pets):
-    (example,) = re.findall(r"```sh\n(export LAKETAIL_CONFIG.*?)```", (ROOT / "README.md").read_text(), re.S)
-    environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
-    example = example.replace("/opt/adbc", str(driver_path("sqlite").parent))
-    output = subprocess.check_output(["bash", "-e", "-c", example], cwd=tmp_path, env=environment, text=True)
-    assert "| pet 1 |" in output
+def test_the_manuals_verified_scan(tmp_path, pets):
+    example = sample("export LAKETAIL_CONFIG", "docs/drivers.md")
+    assert "| pet 1 |" in run_shell(example.replace("/opt/adbc", str(driver_path("sqlite").parent)), tmp_path)
 
 
 def test_a_connection_serves_one_scanners_selects_and_no_other_statement_or_scanner(host, server):
