@@ -31,7 +31,9 @@ def test_describe_gives_the_declared_types_and_keys(cluster):
     table = cluster.create(COLUMNS, lake=False)
     described = json_rows(laketail("describe", cluster.uri, table.name, "-f", "json").stdout)
     # Fluss makes the keys of a map NOT NULL.
-    declared = {name: re.sub(r"(MAP<\w+)", r"\1 NOT NULL", kind.replace("`", "")) for name, kind in COLUMNS.items()}
+    declared = {
+        name: re.sub(r"(MAP<\w+)", r"\1 NOT NULL", kind.replace("`", "")) for name, kind in COLUMNS.items()
+    }
     assert {name: kind for name, kind, _, _ in described} == declared
     columns = {"p": "STRING", "a": "INT", "b": "INT", "v": "TIMESTAMP(2)"}
     table = cluster.create(columns, key=["p", "a", "b"], partitioned_by=["p"], bucket_key=["a"], lake=False)

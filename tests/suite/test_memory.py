@@ -269,3 +269,20 @@ def test_nothing_piles_up_over_ten_thousand_scans(cluster, orders):
 
     wait_until(is_level)
     assert memory.in_use < MIB
+
+
+def test_500_disjoint_files_under_one_that_overlaps_them_all(host, cluster):
+    # Paimon looks at a file's size after every 1,000 rows.
+    table = cluster.create(BULK_COLUMNS, key=["id"], properties={"paimon.target-file-size": "1b"})
+    bulk, folder = Bulk(table, keys=500_000), str(cluster.lake_folder(table))
+    for changes in (500_000, 500):
+        bulk.change(changes)
+        table.tier()
+
+    def open_files():
+        return sum(os.path.realpath(link).startswith(folder) for link in Path("/proc/self/fd").iterdir())
+
+    scanner = Scanner(host)
+    seen = [(batch, open_files()) for batch in scanner.batches(plan_of(host, cluster, table, "id, stamp").ranges)]
+    assert_stamps(pa.Table.from_batches(batch for batch, _ in seen), bulk)
+    assert scanner.counters()["FlussLakeFilesOpened"] > 450 and max(count for _, count in seen) <= 3
