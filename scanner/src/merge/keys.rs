@@ -1,7 +1,7 @@
 //! Keys of any types as one value a row, ordered as Paimon orders them.
 
 use std::cmp::Ordering;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{
@@ -156,7 +156,7 @@ impl<'a> Key<'a> for i128 {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Eq)]
 pub(super) struct BytesKey<'a>(&'a [u8]);
 
 impl<'a> Key<'a> for BytesKey<'a> {
@@ -171,16 +171,32 @@ impl Ord for BytesKey<'_> {
     /// Bytewise order. Keys are short, so words compared in line beat a call to `memcmp`.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let (mut left, mut right) = (self.0, other.0);
-        while let (Some((a, left_rest)), Some((b, right_rest))) =
-            (left.split_first_chunk(), right.split_first_chunk())
-        {
+        let shared = self.0.len().min(other.0.len());
+        let (left, right) = (&self.0[..shared], &other.0[..shared]);
+        let (Some(left_end), Some(right_end)) = (left.last_chunk(), right.last_chunk()) else {
+            return self.0.iter().cmp(other.0);
+        };
+        let order = |a: &[u8; 8], b: &[u8; 8]| u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
+        for (a, b) in left[..shared - 1].as_chunks().0.iter().zip(right[..shared - 1].as_chunks().0) {
             if a != b {
-                return u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
+                return order(a, b);
             }
-            (left, right) = (left_rest, right_rest);
         }
-        left.iter().cmp(right)
+        // The last word may overlap the one before it, which is equal.
+        order(left_end, right_end).then(self.0.len().cmp(&other.0.len()))
+    }
+}
+
+impl PartialEq for BytesKey<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Hash for BytesKey<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
     }
 }
 
@@ -247,5 +263,27 @@ impl Keys {
     pub(super) fn concat(parts: &[Self]) -> Result<Option<Self>> {
         let Some(first) = parts.first() else { return Ok(None) };
         Ok(Some(first.same_form(&concat(&parts.iter().map(Self::array).collect::<Vec<_>>())?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::BytesKey;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn byte_keys_compare_as_slices_do(
+            start in vec(any::<u8>(), 0..30),
+            ends in [vec(prop_oneof![Just(0u8), Just(1), Just(255)], 0..10), vec(0..2u8, 0..10)],
+        ) {
+            let [left, right] = ends.map(|end| [start.clone(), end].concat());
+            prop_assert_eq!(BytesKey(&left).cmp(&BytesKey(&right)), left.cmp(&right));
+            prop_assert!(BytesKey(&left) == BytesKey(&left.clone()));
+        }
     }
 }
