@@ -24,7 +24,9 @@ def _one_object(archive: Path, visible: Set[str], out: Path) -> None:
     No linker or loader can then bind the bundled zstd or OpenSSL to a host's own, or the other way round.
     """
     roots = [f"--undefined={name}" for name in visible]
-    run("ld", "--relocatable", "--gc-sections", "--force-group-allocation", *roots, archive, "-o", out)
+    # Symbols in groups, and common ones, could not be made local.
+    settled = ["--force-group-allocation", "-d"]
+    run("ld", "--relocatable", "--gc-sections", *settled, *roots, archive, "-o", out)
     unused = ["--remove-section=.llvm*", "--strip-unneeded"]
     run("objcopy", *(f"--keep-global-symbol={name}" for name in visible), *unused, out)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import report
 from adbc_workloads import adbc_workloads
-from cluster import Cluster
+from cluster import Cluster, child
 from hosts import ROOT
 from readers import JAVA, Readers
 from servers import SITE_PACKAGES
@@ -38,6 +38,8 @@ def main() -> None:
     parser.set_defaults(**QUICK if parser.parse_args().quick else {})
     arguments = parser.parse_args()
 
+    # Tiering 1,000 partitions takes minutes.
+    child.REPLY_SECONDS = 900
     cpus = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     results = {"arguments": vars(arguments), "cpus": cpus, "workloads": {}}
     file = ROOT / "target" / "bench" / "results.json"
@@ -59,7 +61,8 @@ def main() -> None:
         groups = {
             "adbc": adbc_workloads(cluster.home, tables.rows, arguments.seed, round(1000 * arguments.scale))
         }
-        for group, workloads in (tables.groups() | groups).items():
+        # So many partitions keep the servers busy even when idle, so they come last.
+        for group, workloads in sorted((tables.groups() | groups).items(), key=lambda one: one[0] == "partitions"):
             for workload in workloads if re.match(arguments.only, group) else ():
                 print(f"{time.monotonic() - began:4.0f} s  {workload.name}", file=sys.stderr, flush=True)
                 measured[workload.name] = dataclasses.asdict(readers.measure(workload, arguments.runs))
