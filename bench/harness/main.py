@@ -62,7 +62,9 @@ def main() -> None:
             "adbc": adbc_workloads(cluster.home, tables.rows, arguments.seed, round(1000 * arguments.scale))
         }
         # So many partitions keep the servers busy even when idle, so they come last.
-        for group, workloads in sorted((tables.groups() | groups).items(), key=lambda one: one[0] == "partitions"):
+        for group, workloads in sorted(
+            (tables.groups() | groups).items(), key=lambda one: one[0] == "partitions"
+        ):
             for workload in workloads if re.match(arguments.only, group) else ():
                 print(f"{time.monotonic() - began:4.0f} s  {workload.name}", file=sys.stderr, flush=True)
                 measured[workload.name] = dataclasses.asdict(readers.measure(workload, arguments.runs))

@@ -5,6 +5,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from hosts import LIBRARY
 from hosts.c_abi import Code, Host, LaketailError, Scanner
 from support import fails, wait_until
 
@@ -61,7 +62,7 @@ def test_a_refused_driver_runs_no_code(faulty):
     ]:
         with fails(code, named):
             faulty.read(location, driver_checksum=digest)
-    with fails(Code.PERMISSION_DENIED, "outside driver_dirs.*release"):
+    with fails(Code.PERMISSION_DENIED, f"outside driver_dirs.*/{LIBRARY.parent.name}"):
         Scanner(Host()).open(faulty.range(path, driver_dirs=str(folder)))
     with fails(Code.INVALID_INPUT, "could be"):
         Scanner(faulty.new_host(driver_dirs=f"{folder}:{sibling.resolve().parent}")).open(

@@ -283,6 +283,8 @@ def test_500_disjoint_files_under_one_that_overlaps_them_all(host, cluster):
         return sum(os.path.realpath(link).startswith(folder) for link in Path("/proc/self/fd").iterdir())
 
     scanner = Scanner(host)
-    seen = [(batch, open_files()) for batch in scanner.batches(plan_of(host, cluster, table, "id, stamp").ranges)]
+    seen = [
+        (batch, open_files()) for batch in scanner.batches(plan_of(host, cluster, table, "id, stamp").ranges)
+    ]
     assert_stamps(pa.Table.from_batches(batch for batch, _ in seen), bulk)
     assert scanner.counters()["FlussLakeFilesOpened"] > 450 and max(count for _, count in seen) <= 3

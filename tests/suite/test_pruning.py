@@ -107,3 +107,25 @@ def test_files_and_pages_are_skipped_but_never_a_newer_version(host, cluster, pr
     if not properties:
         assert scanned(host, cluster.uri, table, "id > 100")[1]["FlussLakeFilesSkipped"] == 1
     assert host.plan(cluster.uri, f"SELECT * FROM {table.name} WHERE v > 20000").ranges == []
+
+
+@pytest.mark.parametrize("mode", [REQUIRED, DISABLED])
+def test_a_tail_keeps_only_the_keys_that_pass_and_is_not_shared_with_another_filter(host, cluster, mode):
+    table = cluster.create(ID_VALUE, key=["id"])
+    table.put(*((n, n) for n in range(100)))
+    table.tier()
+    table.snapshot()
+    table.put(*((n, -n) for n in range(120)))
+    table.delete((4,), (50,))
+    for condition, passes, kept in [
+        ("id < 10 AND v < -2", lambda n, v: n < 10 and v < -2, 10),
+        ("id < 60 AND v < -2", lambda n, v: n < 60 and v < -2, 60),
+        ("id > 500 AND v < 0", lambda n, v: False, 0),
+        ("id < 10 OR v = -99", lambda n, v: n < 10 or v == -99, 120),
+    ]:
+        scanner = Scanner(host)
+        rows = scanner.rows(
+            host.plan(cluster.uri, f"SELECT * FROM {table.name} WHERE {condition}", mode).ranges
+        )
+        assert_same_rows(rows, [row for row in table.rows if passes(*row)])
+        assert scanner.counters()["FlussUnionTailKeysRetained"] == kept

@@ -279,7 +279,7 @@ mod tests {
         #[test]
         fn byte_keys_compare_as_slices_do(
             start in vec(any::<u8>(), 0..30),
-            ends in [vec(prop_oneof![Just(0u8), Just(1), Just(255)], 0..10), vec(0..2u8, 0..10)],
+            ends in proptest::array::uniform2(vec(prop_oneof![Just(0u8), Just(1), Just(255)], 0..10)),
         ) {
             let [left, right] = ends.map(|end| [start.clone(), end].concat());
             prop_assert_eq!(BytesKey(&left).cmp(&BytesKey(&right)), left.cmp(&right));

@@ -2,6 +2,7 @@
 
 mod adbc;
 mod full;
+mod key_filter;
 mod lake;
 mod log;
 mod overflow;

@@ -25,6 +25,7 @@ pub(super) struct TailId {
     pub(super) created_ms: i64,
     pub(super) span: Span,
     pub(super) columns: SchemaRef,
+    pub(super) key_filter: Option<String>,
 }
 
 pub(super) struct HeldTail {
@@ -134,6 +135,7 @@ mod tests {
             table_id: 1,
             created_ms: 1,
             span: Span { bucket: Bucket { partition: None, id: 0 }, start: 0, stop: 1 },
+            key_filter: None,
             columns: columns.clone(),
         };
         let tails = Arc::new(SharedTails::default());

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Reader;
+use super::key_filter::KeyFilter;
 use super::selection::Selection;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
 use crate::columns::{ChangeStream, RowStream, deferred, holding};
@@ -43,6 +44,7 @@ pub(super) struct PendingTail {
     range: TailRef,
     pub(super) table: Arc<Table>,
     pub(super) selection: Selection,
+    key_filter: Option<KeyFilter>,
 }
 
 pub(super) fn open(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Reader> {
@@ -59,7 +61,8 @@ impl PendingTail {
             bail!(InvalidInput, "{} has no primary key, so it has no tail to replay", table.name);
         }
         let selection = Selection::new(&table.schema, wanted, &table.key)?;
-        Ok(Self { context: context.clone(), range: range.clone(), table, selection })
+        let key_filter = KeyFilter::new(&table.schema, wanted, &table.key)?;
+        Ok(Self { context: context.clone(), range: range.clone(), table, selection, key_filter })
     }
 
     pub(super) fn bucket(&self) -> Bucket {
@@ -111,6 +114,7 @@ impl PendingTail {
             created_ms: self.table.created_ms,
             span: self.range.span,
             columns: self.selection.read.clone(),
+            key_filter: self.key_filter.as_ref().map(|filter| filter.identity.clone()),
         };
         let tails = self.context.host.shared::<SharedTails>();
         let held = tails.get_or_replay(&self.context, id, || self.fetch())?;
@@ -120,17 +124,22 @@ impl PendingTail {
     }
 
     fn fetch(&self) -> Result<HeldTail> {
-        let Self { context, range, table, selection } = self;
+        let Self { context, range, table, selection, key_filter } = self;
         let replays = &context.host.budget().replays;
         let _shortage = (replays.available_permits() == 0).then(Shortage::begin);
         // The holders' own deadlines bound this wait.
         let _turn = context.run(async { Ok(replays.acquire().await) })?;
         let (mut sorter, mut records) = (Sorter::new(context, &selection.read, &selection.key)?, 0);
         for changes in LogReader::open(context, table.clone(), range.span, selection.read.clone())? {
-            let changes = changes?;
+            let mut changes = changes?;
             records += changes.rows.num_rows();
             self.check_cap(records)?;
-            sorter.push(changes)?;
+            if let Some(filter) = key_filter {
+                changes = filter.apply(changes)?;
+            }
+            if changes.rows.num_rows() > 0 {
+                sorter.push(changes)?;
+            }
         }
         let sorted = sorter.finish()?;
         context.counters.add(Counter::TailRecords, records);
