@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parents[1]
 #: The oldest that Doris supports.
 GLIBC = "2.17"
 GLIBC_FILES = re.compile(r"lib(c|m|dl|pthread|rt|util)\.so\.\d+|ld-linux-[\w-]+\.so\.\d+")
+#: What a library may use if the process has it: newer parts of glibc, and the compiler's own.
+OPTIONAL = re.compile(r"copy_file_range|getentropy|getrandom|gettid|statx|__\w+|_ITM_\w+|laketail_absent_\w+")
 #: A static library leaves it out, since other drivers in the same program would have it too.
 COMMON_ENTRY_POINT = "AdbcDriverInit"
 
@@ -28,9 +30,18 @@ def _printed(*command: str | Path) -> str:
     ).stdout
 
 
+def _symbols(file: Path, *flags: str) -> str:
+    return _printed("nm", "--extern-only" if file.suffix == ".a" else "--dynamic", *flags, file)
+
+
 def exports(file: Path) -> set[str]:
-    table = "--extern-only" if file.suffix == ".a" else "--dynamic"
-    return set(re.findall(r"^[0-9a-f]+ \w (\S+)$", _printed("nm", "--defined-only", table, file), re.M))
+    return set(re.findall(r"^[0-9a-f]+ \w (\S+)$", _symbols(file, "--defined-only"), re.M))
+
+
+def hooks(file: Path) -> list[str]:
+    """The functions that it would call if its host had them."""
+    weak = re.findall(r" w (\w+)$", _symbols(file, "--undefined-only"), re.M)
+    return [name for name in weak if not OPTIONAL.fullmatch(name)]
 
 
 def _is_old_enough(version: str) -> bool:
@@ -48,6 +59,8 @@ def faults(file: Path, wanted_exports: Set[str]) -> list[str]:
     found = [
         *(f"needs the symbol version {name}" for name in sorted(versions) if not _is_old_enough(name)),
         *(f"depends on {name}" for name in libraries if not GLIBC_FILES.fullmatch(name)),
+        # A program has no host.
+        *(f"would call a host's {name}" for name in hooks(file) if wanted_exports),
         *(f"exports {name}" for name in sorted(exported - wanted_exports)),
         *(f"does not export {name}" for name in sorted(wanted_exports - exported)),
     ]

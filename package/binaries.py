@@ -1,6 +1,7 @@
 """Builds the program and both libraries for glibc 2.17, with zig as the C compiler and linker."""
 
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,12 @@ def _one_object(archive: Path, visible: Set[str], out: Path) -> None:
     settled = ["--force-group-allocation", "-d"]
     run("ld", "--relocatable", "--gc-sections", *settled, *roots, archive, "-o", out)
     unused = ["--remove-section=.llvm*", "--strip-unneeded"]
-    run("objcopy", *(f"--keep-global-symbol={name}" for name in visible), *unused, out)
+    # Hiding a hook is enough in a shared library, but a program that links this one could still define it.
+    hidden = re.findall(
+        r"\w+", " ".join(re.findall(r"hide!\((.*?)\)", (ROOT / "ffi/src/hooks.rs").read_text(), re.S))
+    )
+    renames = [f"--redefine-sym={name}=laketail_absent_{name}" for name in hidden]
+    run("objcopy", *(f"--keep-global-symbol={name}" for name in visible), *renames, *unused, out)
 
 
 def build(folder: Path) -> None:

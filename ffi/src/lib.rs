@@ -5,6 +5,7 @@ mod arguments;
 mod c;
 mod guard;
 mod home;
+mod hooks;
 mod jni;
 
 #[global_allocator]

@@ -21,6 +21,11 @@ OLD_ENOUGH = "#include <unistd.h>\nint wanted(void) { return getpid(); }\n"
         (OLD_ENOUGH, ["-Wl,--no-as-needed", "-lstdc++"], ["depends on libstdc++.so.6"]),
         (OLD_ENOUGH, ["-Wl,-rpath,/build"], ["depends on /build"]),
         (OLD_ENOUGH + "void ZSTD_isError(void) {}", [], ["exports ZSTD_isError"]),
+        (
+            "__attribute__((weak)) void hook(void);\nvoid wanted(void) { if (hook) hook(); }",
+            [],
+            ["would call a host's hook"],
+        ),
         ("static int wanted;", [], ["does not export wanted"]),
     ],
 )

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from audit import entry_points, exports
+from audit import entry_points, exports, hooks
 from hosts import LIBRARY, PACKAGE, ROOT, cpp_host
 from hosts.c_abi import Code, Host, Scanner, call
 from support import fails, plan_of, wait_until
 
 
-def test_the_library_exports_exactly_what_is_declared():
-    assert exports(LIBRARY) == entry_points()
+def test_the_library_exports_exactly_what_is_declared_and_calls_no_hook_of_its_host():
+    assert (exports(LIBRARY), hooks(LIBRARY)) == (entry_points(), [])
 
 
 @pytest.mark.parametrize(

@@ -19,3 +19,7 @@ BROKEN(FSE_readNCount)
 BROKEN(OPENSSL_init_ssl)
 BROKEN(SSL_CTX_new)
 BROKEN(SSL_new)
+
+// zstd calls these hooks if anything in the process has them.
+BROKEN(ZSTD_trace_decompress_begin)
+BROKEN(ZSTD_trace_decompress_end)
