@@ -14,7 +14,7 @@ use arrow::row::{RowConverter, SortField};
 use crate::columns::fixed_values;
 use crate::error::{Result, bail};
 
-/// Turns the key columns of a batch into [`Keys`]. Equal column types give comparable keys.
+/// Turns the key columns of a batch into `Keys`. Equal column types give comparable keys.
 #[derive(Clone)]
 pub struct KeyLayout {
     columns: Vec<usize>,
