@@ -2,7 +2,8 @@
 //!
 //! `malloc` keeps what each thread has freed, so sixteen scanners that take turns under one budget
 //! would hold sixteen times their peak. While memory is short, a freed large block therefore goes to
-//! a small pool that all threads share, and loses its pages when it leaves that unused.
+//! a pool that all threads share. Before a new block is made, as many unused bytes lose their pages,
+//! so the pool adds at most `KEPT_BYTES` to the peak.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -11,9 +12,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// A multiple of every page size.
 const PAGE_BYTES: usize = if cfg!(target_arch = "x86_64") { 4 << 10 } else { 64 << 10 };
 const LARGE_BYTES: usize = 4 * PAGE_BYTES;
-const POOL_BYTES: usize = 12 << 20;
-const POOL_BLOCKS: usize = 256;
-const LARGEST_POOLED_BYTES: usize = POOL_BYTES / 4;
+const KEPT_BYTES: usize = 12 << 20;
+const POOL_BLOCKS: usize = 1024;
+const LARGEST_POOLED_BYTES: usize = KEPT_BYTES / 2;
 
 static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
 static IS_POOL_IN_USE: AtomicBool = AtomicBool::new(false);
@@ -32,7 +33,9 @@ impl Shortage {
 
 impl Drop for Shortage {
     fn drop(&mut self) {
-        SHORTAGES.fetch_sub(1, Relaxed);
+        if SHORTAGES.fetch_sub(1, Relaxed) == 1 {
+            Pool::trim(usize::MAX);
+        }
     }
 }
 
@@ -56,16 +59,32 @@ impl Pool {
         (std::ptr::with_exposed_provenance_mut(address), layout)
     }
 
+    /// A block of this layout, or else room for a new one.
     fn take(layout: Layout) -> Option<*mut u8> {
         let mut pool = (layout.size() >= LARGE_BYTES && IS_POOL_IN_USE.load(Relaxed)).then(Self::lock)?;
-        let newest = pool.blocks[..pool.count].iter().rposition(|(_, own)| *own == layout)?;
-        Some(pool.remove(newest).0)
+        if let Some(newest) = pool.blocks[..pool.count].iter().rposition(|(_, own)| *own == layout) {
+            return Some(pool.remove(newest).0);
+        }
+        drop(pool);
+        Self::trim(layout.size());
+        None
+    }
+
+    /// Discards about `bytes` of the oldest blocks, but none of the last `KEPT_BYTES`.
+    fn trim(mut bytes: usize) {
+        let oldest =
+            || Some(Self::lock()).filter(|pool| pool.bytes > KEPT_BYTES).map(|mut pool| pool.remove(0));
+        while let Some(block) = (bytes > 0).then(oldest).flatten() {
+            bytes = bytes.saturating_sub(block.1.size());
+            // SAFETY: a block from the pool has no other owner.
+            unsafe { discard(block) };
+        }
     }
 
     /// Takes the block, or gives an older one that must be discarded first.
     fn offer(block: *mut u8, layout: Layout) -> Option<(*mut u8, Layout)> {
         let mut pool = Self::lock();
-        if pool.count == POOL_BLOCKS || pool.bytes + layout.size() > POOL_BYTES {
+        if pool.count == POOL_BLOCKS {
             return Some(pool.remove(0));
         }
         let count = pool.count;
@@ -128,7 +147,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller promises that `size` makes a valid layout, and the rest as `System` needs it.
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            if !is_scarce(layout) {
+            if rounded(layout) == rounded(wanted) || !(is_scarce(layout) || is_scarce(wanted)) {
                 return System.realloc(block, rounded(layout), rounded(wanted).size());
             }
             let moved = self.alloc(wanted);
@@ -195,6 +214,20 @@ mod tests {
             }
         };
         std::thread::scope(|scope| (0..4).for_each(|thread| drop(scope.spawn(move || churn(thread)))));
-        assert!((1..=POOL_BYTES).contains(&Pool::lock().bytes));
+
+        let _shortage = Shortage::begin();
+        let [old, new] = [1 << 20, 2 << 20].map(|size| Layout::from_size_align(size, 8).unwrap());
+        // SAFETY: each block is freed once, with its layout.
+        unsafe {
+            Pool::trim(usize::MAX);
+            [(); 20]
+                .map(|()| Allocator.alloc(old))
+                .into_iter()
+                .for_each(|block| Allocator.dealloc(block, old));
+            assert!(Pool::lock().bytes >= 20 << 20);
+            let blocks = [(); 10].map(|()| Allocator.alloc(new));
+            assert!((1..=KEPT_BYTES).contains(&Pool::lock().bytes));
+            blocks.into_iter().for_each(|block| Allocator.dealloc(block, new));
+        }
     }
 }

@@ -5,14 +5,16 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, Decimal128Array, Int64Array, RecordBatch, UInt32Array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, BinaryBuilder, Decimal128Array, Int64Array,
+    PrimitiveArray, PrimitiveBuilder, RecordBatch, UInt32Array,
 };
-use arrow::compute::{concat, take};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type, Schema};
 use arrow::row::{RowConverter, SortField};
 
 use crate::columns::fixed_values;
 use crate::error::{Result, bail};
+use crate::host::Cancellation;
 
 /// Turns the key columns of a batch into `Keys`. Equal column types give comparable keys.
 #[derive(Clone)]
@@ -259,10 +261,33 @@ impl Keys {
         Ok(self.same_form(&take(self.array(), &UInt32Array::from(rows), None)?))
     }
 
-    /// `None` if there are no parts.
-    pub(super) fn concat(parts: &[Self]) -> Result<Option<Self>> {
-        let Some(first) = parts.first() else { return Ok(None) };
-        Ok(Some(first.same_form(&concat(&parts.iter().map(Self::array).collect::<Vec<_>>())?)))
+    /// `None` if there are no parts. Arrow's `concat` cannot be cancelled, and a tail has many megabytes of keys.
+    pub(super) fn concat(parts: &[Self], cancellation: &Cancellation) -> Result<Option<Self>> {
+        fn numbers<'a, T: ArrowPrimitiveType>(
+            mut arrays: impl Iterator<Item = Result<&'a dyn Array>>,
+            rows: usize,
+        ) -> Result<PrimitiveArray<T>> {
+            let mut all = PrimitiveBuilder::with_capacity(rows);
+            arrays.try_for_each(|array| array.map(|array| all.append_array(array.as_primitive())))?;
+            Ok(all.finish())
+        }
+        let arrays = parts.iter().map(|part| cancellation.check().map(|()| part.array()));
+        let rows = parts.iter().map(Self::len).sum();
+        Ok(Some(match parts {
+            [] => return Ok(None),
+            [only] => only.clone(),
+            [Self::Narrow(_), ..] => Self::Narrow(numbers(arrays, rows)?),
+            [Self::Wide(_), ..] => Self::Wide(numbers(arrays, rows)?),
+            [Self::Bytes(_), ..] => {
+                let offsets = parts.iter().map(|part| part.array().as_binary::<i32>().offsets());
+                let bytes = offsets.map(|offsets| (offsets[offsets.len() - 1] - offsets[0]) as usize).sum();
+                let mut all = BinaryBuilder::with_capacity(rows, bytes);
+                for array in arrays {
+                    all.append_array(array?.as_binary())?;
+                }
+                Self::Bytes(all.finish())
+            }
+        }))
     }
 }
 

@@ -72,15 +72,19 @@ impl Replay {
     pub fn finish(self, cancellation: &Cancellation) -> Result<Tail> {
         let Self { batches, keys: parts, is_write, .. } = self;
         let mut tail = Tail { keys: None, index: OnceLock::new(), rows: Vec::new() };
-        let Some(keys) = Keys::concat(&parts)? else { return Ok(tail) };
+        let Some(keys) = Keys::concat(&parts, cancellation)? else { return Ok(tail) };
         drop(parts);
 
         let last_changes = with_key_type!(&keys, K => last_changes::<K>(&keys, cancellation))?;
-        let mut live = vec![false; is_write.len()];
-        for &record in &last_changes {
-            live[record as usize] = is_write[record as usize];
+        let (mut live, mut parts) = (vec![false; is_write.len()], Vec::new());
+        for records in last_changes.chunks(KEYS_PER_STEP) {
+            cancellation.check()?;
+            records.iter().for_each(|&record| live[record as usize] = is_write[record as usize]);
+            parts.push(keys.take(records.to_vec())?);
         }
-        tail.keys = Some(keys.take(last_changes)?);
+        drop((keys, last_changes));
+        tail.keys = Keys::concat(&parts, cancellation)?;
+        drop(parts);
         let mut live = &live[..];
         for batch in batches {
             cancellation.check()?;
@@ -98,13 +102,14 @@ impl Replay {
         cancellation: &Cancellation,
     ) -> Result<impl Iterator<Item = Result<Changes>> + use<>> {
         let Self { batches, keys, is_write, .. } = std::mem::replace(self, Self::new(self.layout.clone()));
-        let sorted = Keys::concat(&keys)?
+        let sorted = Keys::concat(&keys, cancellation)?
             .map(|keys| with_key_type!(&keys, K => last_changes::<K>(&keys, cancellation)));
         let sorted = sorted.transpose()?.unwrap_or_default();
-        let rows = (0..)
-            .zip(&batches)
-            .flat_map(|(batch, rows)| (0..rows.num_rows() as u32).map(move |row| (batch, row)));
-        let places: Vec<(u32, u32)> = rows.collect();
+        let mut places: Vec<(u32, u32)> = Vec::with_capacity(is_write.len());
+        for (batch, rows) in (0..).zip(&batches) {
+            cancellation.check()?;
+            places.extend((0..rows.num_rows() as u32).map(|row| (batch, row)));
+        }
         let piece_rows = sorted.len().div_ceil(pieces).clamp(1, KEYS_PER_STEP);
         Ok((0..sorted.len()).step_by(piece_rows).map(move |start| {
             let records = &sorted[start..sorted.len().min(start + piece_rows)];
@@ -124,11 +129,21 @@ fn last_changes<'a, K: Key<'a>>(keys: &'a Keys, cancellation: &Cancellation) -> 
     let (key, count) = (K::reader(keys), keys.len());
     // An update is two neighbouring records of one key, so this halves the sort.
     let may_be_last = |&record: &usize| record + 1 == count || key(record) != key(record + 1);
-    let mut records: Vec<(K, u32)> =
-        (0..count).filter(may_be_last).map(|record| (key(record), record as u32)).collect();
+    let mut records: Vec<(K, u32)> = Vec::with_capacity(count);
+    for start in (0..count).step_by(KEYS_PER_STEP) {
+        cancellation.check()?;
+        let step = (start..count.min(start + KEYS_PER_STEP)).filter(may_be_last);
+        records.extend(step.map(|record| (key(record), record as u32)));
+    }
     sort_in_steps(&mut records, cancellation)?;
-    let last = |same_key: &[(K, u32)]| same_key.iter().map(|&(_, record)| record).max();
-    Ok(records.chunk_by(|a, b| a.0 == b.0).filter_map(last).collect())
+    let mut last = Vec::with_capacity(records.len());
+    for same_key in records.chunk_by(|a, b| a.0 == b.0) {
+        if last.len().is_multiple_of(KEYS_PER_STEP) {
+            cancellation.check()?;
+        }
+        last.extend(same_key.iter().map(|&(_, record)| record).max());
+    }
+    Ok(last)
 }
 
 fn sort_in_steps<K: Ord + Copy>(records: &mut [(K, u32)], cancellation: &Cancellation) -> Result<()> {

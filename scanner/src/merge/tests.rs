@@ -192,3 +192,22 @@ fn files_are_ranked_only_where_their_metadata_decides() {
     assert_eq!(rank(&[0..=9, 1..=8, 10..=11], &[0, 5, 2], &[4, 9, 7]), Some(vec![2, 0, 1]));
     assert_eq!(rank(&[0..=9, 9..=12], &[0, 4], &[4, 9]), None);
 }
+
+#[test]
+fn a_tail_that_is_sorted_in_many_steps_keeps_every_key() {
+    let batch = |keys: Vec<i32>| {
+        let rows =
+            RecordBatch::try_from_iter([("key", Arc::new(Int32Array::from(keys)) as ArrayRef)]).unwrap();
+        Changes { rows, retractions: None }
+    };
+    let layout = KeyLayout::new(batch(vec![]).rows.schema_ref(), &[0]).unwrap();
+    let mut replay = Replay::new(layout.clone());
+    // Each even key below 600,000 comes twice, in no order.
+    for round in 0..6 {
+        let keys = (round * 100_000..).take(100_000).map(|n: i64| (n * 7919 % 300_000 * 2) as i32);
+        replay.push(batch(keys.collect())).unwrap();
+    }
+    let tail = replay.finish(&Default::default()).unwrap();
+    let lake = Marked::new(batch((0..600_000).collect()), &layout).unwrap();
+    assert!(read([lake].into_iter(), &tail).into_iter().eq(0..600_000));
+}
