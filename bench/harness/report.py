@@ -54,7 +54,7 @@ def _figures(results: Mapping[str, Measured]) -> str:
     def cell(measured: Measured, labels: Mapping[str, str]) -> str:
         def figure(reader: str) -> str:
             ms = median(measured.ms[reader])
-            return f"{ms:.{0 if ms >= 100 else 1 if ms >= 1 else 2}f} ({measured.peak_mib[reader]:.0f})"
+            return f"{ms:.{0 if ms >= 100 else 1 if ms >= 1 else 2}f} ({measured.peak_mib[reader]:z.0f})"
 
         return "; ".join(label + figure(reader) for reader, label in labels.items() if reader in measured.ms)
 
