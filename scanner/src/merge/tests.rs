@@ -194,20 +194,22 @@ fn files_are_ranked_only_where_their_metadata_decides() {
 }
 
 #[test]
-fn a_tail_that_is_sorted_in_many_steps_keeps_every_key() {
-    let batch = |keys: Vec<i32>| {
-        let rows =
-            RecordBatch::try_from_iter([("key", Arc::new(Int32Array::from(keys)) as ArrayRef)]).unwrap();
+fn a_tail_that_is_sorted_in_many_steps_keeps_the_last_write_of_every_key() {
+    let batch = |writes: &[(i32, i32)]| {
+        let (keys, values): (Vec<i32>, Vec<i32>) = writes.iter().copied().unzip();
+        let column = |numbers| Arc::new(Int32Array::from(numbers)) as ArrayRef;
+        let rows = RecordBatch::try_from_iter([("value", column(values)), ("key", column(keys))]).unwrap();
         Changes { rows, retractions: None }
     };
-    let layout = KeyLayout::new(batch(vec![]).rows.schema_ref(), &[0]).unwrap();
+    // Each even key is written twice, in no order. No two values are alike, so a stale row shows.
+    let lake = Vec::from_iter((0..600_000).map(|key| (key, -1 - key)));
+    let log = Vec::from_iter((0..600_000).map(|n| (n % 300_000 * 7001 % 300_000 * 2, n)));
+    let mut expected = Vec::from_iter(BTreeMap::from_iter(lake.iter().chain(&log).copied()).into_values());
+    expected.sort_unstable();
+
+    let layout = KeyLayout::new(batch(&[]).rows.schema_ref(), &[1]).unwrap();
     let mut replay = Replay::new(layout.clone());
-    // Each even key below 600,000 comes twice, in no order.
-    for round in 0..6 {
-        let keys = (round * 100_000..).take(100_000).map(|n: i64| (n * 7919 % 300_000 * 2) as i32);
-        replay.push(batch(keys.collect())).unwrap();
-    }
+    log.chunks(100_000).for_each(|writes| replay.push(batch(writes)).unwrap());
     let tail = replay.finish(&Default::default()).unwrap();
-    let lake = Marked::new(batch((0..600_000).collect()), &layout).unwrap();
-    assert!(read([lake].into_iter(), &tail).into_iter().eq(0..600_000));
+    assert!(read([Marked::new(batch(&lake), &layout).unwrap()].into_iter(), &tail) == expected);
 }
