@@ -102,7 +102,7 @@ fn read(lake: impl Iterator<Item = Marked>, tail: &Tail) -> Vec<i32> {
     values
 }
 
-fn model<'a>(oldest_first: impl Iterator<Item = &'a Change>) -> Vec<i32> {
+fn model<'a, K: Ord + Copy + 'a>(oldest_first: impl Iterator<Item = &'a (K, Option<i32>)>) -> Vec<i32> {
     let mut values: Vec<i32> = BTreeMap::from_iter(oldest_first.copied()).into_values().flatten().collect();
     values.sort_unstable();
     values
@@ -195,17 +195,16 @@ fn files_are_ranked_only_where_their_metadata_decides() {
 
 #[test]
 fn a_tail_that_is_sorted_in_many_steps_keeps_the_last_write_of_every_key() {
-    let batch = |writes: &[(i32, i32)]| {
-        let (keys, values): (Vec<i32>, Vec<i32>) = writes.iter().copied().unzip();
-        let column = |numbers| Arc::new(Int32Array::from(numbers)) as ArrayRef;
-        let rows = RecordBatch::try_from_iter([("value", column(values)), ("key", column(keys))]).unwrap();
+    let batch = |writes: &[(i32, Option<i32>)]| {
+        let keys: ArrayRef = Arc::new(Int32Array::from_iter_values(writes.iter().map(|write| write.0)));
+        let values: ArrayRef = Arc::new(Int32Array::from_iter(writes.iter().map(|write| write.1)));
+        let rows = RecordBatch::try_from_iter([("value", values), ("key", keys)]).unwrap();
         Changes { rows, retractions: None }
     };
     // Each even key is written twice, in no order. No two values are alike, so a stale row shows.
-    let lake = Vec::from_iter((0..600_000).map(|key| (key, -1 - key)));
-    let log = Vec::from_iter((0..600_000).map(|n| (n % 300_000 * 7001 % 300_000 * 2, n)));
-    let mut expected = Vec::from_iter(BTreeMap::from_iter(lake.iter().chain(&log).copied()).into_values());
-    expected.sort_unstable();
+    let lake = Vec::from_iter((0..600_000).map(|key| (key, Some(-1 - key))));
+    let log = Vec::from_iter((0..600_000).map(|n| (n % 300_000 * 7001 % 300_000 * 2, Some(n))));
+    let expected = model(lake.iter().chain(&log));
 
     let layout = KeyLayout::new(batch(&[]).rows.schema_ref(), &[1]).unwrap();
     let mut replay = Replay::new(layout.clone());
