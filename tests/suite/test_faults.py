@@ -1,6 +1,7 @@
 """Servers that stop, move or refuse, and files that are damaged: the right rows or a clear error."""
 
 import contextlib
+import os
 import random
 import signal
 import socket
@@ -14,11 +15,14 @@ from support import ID_VALUE, NOISE, damage_file, doris_range, fails, plan_of, w
 
 @contextlib.contextmanager
 def frozen(cluster):
-    cluster.servers.process.send_signal(signal.SIGSTOP)
+    process = cluster.servers.process
+    process.send_signal(signal.SIGSTOP)
     try:
+        # Until one thread has taken the signal, the others go on answering.
+        wait_until(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG))
         yield
     finally:
-        cluster.servers.process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGCONT)
 
 
 @contextlib.contextmanager
@@ -81,7 +85,7 @@ def test_cancel_ends_a_blocked_call_and_shares_no_half_read_tail(fragile):
 
     with frozen(fragile), ThreadPoolExecutor() as pool:
         blocked = pool.submit(next_batch)
-        wait_until(is_in_a_call)
+        wait_until(lambda: blocked.done() or is_in_a_call())
         scanner.cancel()
         with fails(Code.CANCELLED):
             blocked.result()
