@@ -1,6 +1,7 @@
 """A real Fluss cluster with a Paimon lake, for the tests, the demo and the benchmark."""
 
 import contextlib
+import functools
 import itertools
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -109,16 +110,21 @@ class Cluster(contextlib.ExitStack):
         """Creates a table. Without `system_columns` its lake table is shaped as Fluss 1.0's."""
         database, table_name = (name or f"db.t{next(self._numbers)}").split(".")
         table = Table(self.client, self._jvms, database, table_name, dict(columns), key)
-        table.call(
+        create = functools.partial(
+            table.call,
             "create",
             columns=columns,
             key=key,
             partitioned_by=partitioned_by,
             buckets=buckets,
             bucket_key=bucket_key,
-            system_columns=system_columns,
             properties={"table.datalake.enabled": str(lake).lower(), **(properties or {})},
         )
+        # A 0.9.1 coordinator misses a table whose ZooKeeper node is filled before its watcher has seen
+        # it empty. No bucket of that table, or of a partition of it, ever gets a leader.
+        while not self.servers.call("learns_of_table", id=create()):
+            table.call("drop")
+        table.call("prepare", system_columns=system_columns)
         return table
 
     def lake_folder(self, table: Table) -> Path:

@@ -39,7 +39,7 @@ import org.apache.fluss.types.RowType;
 
 /** Creates, writes and tiers tables with Fluss's Java client. */
 public final class Client {
-    private static final Duration LEADER_WAIT = Duration.ofSeconds(15);
+    private static final Duration LEADER_WAIT = Duration.ofSeconds(60);
     /** After a column's type, for the aggregation engine. */
     private static final String SUMMED = " SUM";
 
@@ -55,7 +55,8 @@ public final class Client {
     Commands commands() {
         return new Commands()
                 .action("connect", this::connect)
-                .action("create", this::create)
+                .query("create", this::create)
+                .action("prepare", this::prepare)
                 .action("drop", request -> drop(path(request)))
                 .action("create_partition", request -> admin.createPartition(path(request), spec(request), true).get())
                 .action("drop_partition", request -> admin.dropPartition(path(request), spec(request), false).get())
@@ -114,7 +115,8 @@ public final class Client {
         admin = connection.getAdmin();
     }
 
-    private void create(JsonNode request) throws Exception {
+    /** Returns the table's id. */
+    private long create(JsonNode request) throws Exception {
         Schema.Builder schema = Schema.newBuilder();
         Commands.stringMap(request.get("columns")).forEach((name, type) -> {
             if (type.endsWith(SUMMED)) {
@@ -139,30 +141,33 @@ public final class Client {
         });
         TablePath path = path(request);
         admin.createDatabase(path.getDatabaseName(), DatabaseDescriptor.EMPTY, true).get();
-        TableDescriptor descriptor = builder.build();
-        admin.createTable(path, descriptor, false).get();
-        while (!descriptor.isPartitioned() && !getsLeaders(path, null)) {
-            drop(path);
-            admin.createTable(path, descriptor, false).get();
+        admin.createTable(path, builder.build(), false).get();
+        return info(request).getTableId();
+    }
+
+    /** Makes a table that the coordinator knows ready for use. */
+    private void prepare(JsonNode request) throws Exception {
+        TableInfo info = info(request);
+        if (!info.isPartitioned()) {
+            awaitLeaders(info.getTablePath(), null);
         }
         if (!request.get("system_columns").asBoolean()) {
-            tiering.recreateWithoutSystemColumns(admin.getTableInfo(path).get());
+            tiering.recreateWithoutSystemColumns(info);
         }
     }
 
-    /** A 0.9.1 server now and then never starts a new bucket, and a write to it would wait for ever. */
-    private boolean getsLeaders(TablePath path, String partition) throws Exception {
+    private void awaitLeaders(TablePath path, String partition) throws Exception {
         int buckets = admin.getTableInfo(path).get().getNumBuckets();
         for (long began = System.nanoTime(); System.nanoTime() - began < LEADER_WAIT.toNanos(); Thread.sleep(5)) {
             try {
                 Tiering.latestOffsets(admin, path, partition, buckets);
-                return true;
+                return;
             } catch (ExecutionException | RuntimeException notYet) {
                 ((FlussConnection) connection).getMetadataUpdater().updatePhysicalTableMetadata(
                         Set.of(PhysicalTablePath.of(path, partition)));
             }
         }
-        return false;
+        throw new IllegalStateException(PhysicalTablePath.of(path, partition) + " has a bucket without a leader");
     }
 
     private void createPartitions(TableInfo info, List<GenericRow> rows) throws Exception {
@@ -173,11 +178,7 @@ public final class Client {
         for (String name : absent) {
             PartitionSpec spec = ResolvedPartitionSpec.fromPartitionName(info.getPartitionKeys(), name).toPartitionSpec();
             admin.createPartition(path, spec, false).get();
-            while (!getsLeaders(path, name)) {
-                admin.dropPartition(path, spec, false).get();
-                admin.createPartition(path, spec, false).get();
-                reconnect();
-            }
+            awaitLeaders(path, name);
         }
     }
 

@@ -1,5 +1,6 @@
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.fluss.cluster.Endpoint;
@@ -7,6 +8,7 @@ import org.apache.fluss.config.Configuration;
 import org.apache.fluss.metadata.TableBucket;
 import org.apache.fluss.metadata.TablePath;
 import org.apache.fluss.server.coordinator.CoordinatorServer;
+import org.apache.fluss.server.coordinator.event.AccessContextEvent;
 import org.apache.fluss.server.replica.Replica;
 import org.apache.fluss.server.tablet.TabletServer;
 import org.apache.fluss.server.zk.ZooKeeperClient;
@@ -18,9 +20,12 @@ import org.apache.fluss.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperS
 
 /** ZooKeeper, a coordinator and tablet servers in one JVM, each on a free loopback port. */
 public final class Servers {
+    private static final Duration TABLE_WAIT = Duration.ofSeconds(5);
+
     private final Map<String, String> settings = new HashMap<>();
     private final Map<Integer, TabletServer> tablets = new HashMap<>();
     private Path home;
+    private CoordinatorServer coordinator;
     private ZooKeeperClient metadata;
 
     public static void main(String[] args) throws Exception {
@@ -28,6 +33,7 @@ public final class Servers {
         new Commands()
                 .query("start", servers::start)
                 .query("settings", request -> servers.settings)
+                .query("learns_of_table", request -> servers.learnsOfTable(request.get("id").asLong()))
                 .action("join", servers::join)
                 .action("start_tablet", request -> servers.startTablet(request.get("id").asInt()))
                 .action("stop_tablet", request -> servers.tablets.remove(request.get("id").asInt()).close())
@@ -43,7 +49,7 @@ public final class Servers {
 
         settings.put("zookeeper.address", "127.0.0.1:" + zookeeper.getLocalPort());
         settings.putAll(Commands.stringMap(request.get("settings")));
-        CoordinatorServer coordinator = new CoordinatorServer(Configuration.fromMap(settings));
+        coordinator = new CoordinatorServer(Configuration.fromMap(settings));
         coordinator.start();
         metadata = ZooKeeperUtils.startZookeeperClient(Configuration.fromMap(settings), Throwable::printStackTrace);
 
@@ -60,6 +66,17 @@ public final class Servers {
         settings.putAll(Commands.stringMap(request.get("settings")));
         metadata = ZooKeeperUtils.startZookeeperClient(Configuration.fromMap(settings), Throwable::printStackTrace);
         startTablet(request.get("id").asInt());
+    }
+
+    private boolean learnsOfTable(long id) throws Exception {
+        for (long began = System.nanoTime(); System.nanoTime() - began < TABLE_WAIT.toNanos(); Thread.sleep(5)) {
+            var isKnown = new AccessContextEvent<>(context -> context.getTablePathById(id) != null);
+            coordinator.getCoordinatorEventProcessor().getCoordinatorEventManager().put(isKnown);
+            if (isKnown.getResultFuture().get()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Takes a KV snapshot of each bucket of a table that has changed, and waits until all are stored. */
