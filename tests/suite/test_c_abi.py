@@ -85,15 +85,19 @@ def test_counters_add_up_over_ranges(host, cluster, orders):
 
 def test_a_freed_host_leaves_no_thread_or_socket(cluster, orders):
     def held():
-        return {*Path("/proc/self/task").iterdir(), *Path("/proc/self/fd").iterdir()}
+        """By identity, as the hosts of other tests may be freed meanwhile."""
+        files = {os.path.realpath(file) for file in Path("/proc/self/fd").iterdir()}
+        return {*os.listdir("/proc/self/task"), *(file for file in files if "socket:" in file)}
 
     plan = plan_of(Host(), cluster, orders, options={"fluss.union_read.mode": "disabled"})
-    before = len(held())
+    before, files_before = held(), len(os.listdir("/proc/self/fd"))
     scanner = Scanner(Host())
     scanner.open({**plan.ranges[0], "fluss.range_type": "LOG"})
-    assert scanner.next() and len(held()) > before
+    assert scanner.next()
+    own = held() - before
+    assert any(name.isdigit() for name in own) and any("socket:" in name for name in own)
     scanner.close()
-    wait_until(lambda: len(held()) <= before)
+    wait_until(lambda: own.isdisjoint(held()) and len(os.listdir("/proc/self/fd")) <= files_before)
 
 
 def test_settings_come_from_the_call_and_from_a_file_beside_the_library(tmp_path):
