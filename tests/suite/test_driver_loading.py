@@ -116,7 +116,10 @@ def test_a_file_that_keeps_being_swapped_never_runs_unverified(faulty):
     with ThreadPoolExecutor() as pool:
         pool.submit(swap)
         try:
-            for attempt in range(100):
+            for attempt in range(3000):
+                # The scheduler decides which bytes a load finds, and may favour one kind for long.
+                if attempt >= 100 and len(outcomes) > 1:
+                    break
                 # Each attempt is a first load, since the bytes after the library differ.
                 with path.open("ab") as file:
                     file.write(b"x")
