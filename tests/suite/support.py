@@ -1,11 +1,13 @@
 """What the tests share."""
 
 import contextlib
+import os
 import random
 import re
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +81,11 @@ def wait_until(condition):
             return
         time.sleep(0.05)
     raise AssertionError("the state was never reached")
+
+
+def open_files():
+    """What each of this process's file descriptors points to."""
+    return [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
 
 
 def write_noise(table, megabytes):

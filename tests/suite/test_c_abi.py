@@ -5,14 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from audit import entry_points, exports, hooks
 from hosts import LIBRARY, PACKAGE, ROOT, cpp_host
 from hosts.c_abi import Code, Host, Scanner, call
-from support import fails, plan_of, wait_until
+from support import fails, open_files, plan_of, wait_until
 
 
 def test_the_library_exports_exactly_what_is_declared_and_calls_no_hook_of_its_host():
@@ -85,19 +84,19 @@ def test_counters_add_up_over_ranges(host, cluster, orders):
 
 def test_a_freed_host_leaves_no_thread_or_socket(cluster, orders):
     def held():
-        """By identity, as the hosts of other tests may be freed meanwhile."""
-        files = {os.path.realpath(file) for file in Path("/proc/self/fd").iterdir()}
-        return {*os.listdir("/proc/self/task"), *(file for file in files if "socket:" in file)}
+        return [*os.listdir("/proc/self/task"), *open_files()]
 
     plan = plan_of(Host(), cluster, orders, options={"fluss.union_read.mode": "disabled"})
-    before, files_before = held(), len(os.listdir("/proc/self/fd"))
+    before = held()
     scanner = Scanner(Host())
     scanner.open({**plan.ranges[0], "fluss.range_type": "LOG"})
     assert scanner.next()
-    own = held() - before
-    assert any(name.isdigit() for name in own) and any("socket:" in name for name in own)
+    # By identity, as the hosts of other tests may be freed meanwhile.
+    new = set(held()).difference(before)
+    threads, sockets = {name for name in new if name.isdigit()}, {name for name in new if "socket:" in name}
+    assert threads and sockets
     scanner.close()
-    wait_until(lambda: own.isdisjoint(held()) and len(os.listdir("/proc/self/fd")) <= files_before)
+    wait_until(lambda: (threads | sockets).isdisjoint(held()) and len(held()) <= len(before))
 
 
 def test_settings_come_from_the_call_and_from_a_file_beside_the_library(tmp_path):

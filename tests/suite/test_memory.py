@@ -25,6 +25,7 @@ from support import (
     assert_same_rows,
     doris_range,
     fails,
+    open_files,
     plan_of,
     tiny_disk,
     wait_until,
@@ -279,12 +280,12 @@ def test_500_disjoint_files_under_one_that_overlaps_them_all(host, cluster):
         bulk.change(changes)
         table.tier()
 
-    def open_files():
-        return sum(os.path.realpath(link).startswith(folder) for link in Path("/proc/self/fd").iterdir())
+    def files_held():
+        return sum(file.startswith(folder) for file in open_files())
 
     scanner = Scanner(host)
     seen = [
-        (batch, open_files()) for batch in scanner.batches(plan_of(host, cluster, table, "id, stamp").ranges)
+        (batch, files_held()) for batch in scanner.batches(plan_of(host, cluster, table, "id, stamp").ranges)
     ]
     assert_stamps(pa.Table.from_batches(batch for batch, _ in seen), bulk)
     assert scanner.counters()["FlussLakeFilesOpened"] > 450 and max(count for _, count in seen) <= 3
