@@ -56,6 +56,8 @@ pub mod driver;
 pub mod fuzzing;
 #[doc(hidden)]
 pub mod plugin;
+#[doc(hidden)]
+pub use plan::is_option;
 
 /// The inner loops.
 #[doc(hidden)]

@@ -123,13 +123,12 @@ entries! {
         session(connection).map(Session::cancel)
     }
 
-    // A reader has nothing to commit or to undo.
     ConnectionCommit(connection: Handle) {
-        session(connection).map(drop)
+        session(connection).map(Session::commit)
     }
 
     ConnectionRollback(connection: Handle) {
-        session(connection).map(drop)
+        session(connection)?.rollback()
     }
 
     ConnectionRelease(connection: Handle) {

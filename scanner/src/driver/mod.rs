@@ -8,8 +8,10 @@ mod objects;
 mod packing;
 mod proxy;
 mod rows;
+mod vetting;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
@@ -21,6 +23,7 @@ use crate::error::{Error, ErrorKind, Result, bail};
 use crate::host::{Cancellation, Context, Counters, Host};
 use crate::range::{Lookup, Properties, keys};
 pub use crate::source::adbc::{Metadata, TablePath};
+use crate::sql::Effect;
 
 /// A connection's totals so far, as a JSON object.
 const COUNTERS_OPTION: &str = "laketail.counters";
@@ -43,6 +46,8 @@ pub struct Session {
     backend: Arc<dyn Backend>,
     is_proxy: bool,
     counters: Arc<Counters>,
+    /// Whether a statement since the connection's last commit or rollback tried to write, or may have.
+    may_have_written: Arc<AtomicBool>,
     /// Of every call and stream since the last cancel.
     cancellation: Mutex<Cancellation>,
 }
@@ -55,11 +60,14 @@ fn without_prefix(name: &str) -> &str {
 impl Session {
     /// Checks an ADBC database's options. No server is asked yet.
     pub fn open(host: &Host, options: &Properties) -> Result<Self> {
-        let mut bare = Properties::from([(keys::TIMES_AS_TEXT.to_owned(), "true".to_owned())]);
-        bare.extend(options.iter().map(|(name, value)| (without_prefix(name).to_owned(), value.clone())));
+        // Doris cannot remove a property from a catalog, only make it blank.
+        let mut options = options.clone();
+        options.retain(|name, value| !value.trim().is_empty() || !name.starts_with(keys::ADBC_OPTION_PREFIX));
+        let bare: Properties =
+            options.iter().map(|(name, value)| (without_prefix(name).to_owned(), value.clone())).collect();
         let is_proxy = Lookup::new(&bare).text(keys::DRIVER_PATH).is_some();
         let backend: Arc<dyn Backend> = if is_proxy {
-            Arc::new(Proxy::new(&Context::new(host), options, &bare)?)
+            Arc::new(Proxy::new(&Context::new(host), &options, &bare)?)
         } else {
             Arc::new(Native::new(bare)?)
         };
@@ -68,13 +76,14 @@ impl Session {
             backend,
             is_proxy,
             counters: Arc::default(),
+            may_have_written: Arc::default(),
             cancellation: Mutex::default(),
         })
     }
 
     /// A session with counters of its own.
     pub fn connection(&self) -> Self {
-        Self { counters: Arc::default(), ..self.statement() }
+        Self { counters: Arc::default(), may_have_written: Arc::default(), ..self.statement() }
     }
 
     /// A session that counts into this one, and is cancelled apart from it.
@@ -84,6 +93,7 @@ impl Session {
             backend: self.backend.clone(),
             is_proxy: self.is_proxy,
             counters: self.counters.clone(),
+            may_have_written: self.may_have_written.clone(),
             cancellation: Mutex::default(),
         }
     }
@@ -91,6 +101,36 @@ impl Session {
     /// Fails the calls that are running and the streams that are open. Later ones are not affected.
     pub fn cancel(&self) {
         std::mem::take(&mut *self.cancellation.lock()).cancel();
+    }
+
+    /// Nothing is ever pending: laketail only reads, and the proxy's driver commits each statement.
+    pub fn commit(&self) {
+        self.may_have_written.store(false, Relaxed);
+    }
+
+    /// Succeeds only if there was nothing to undo.
+    pub fn rollback(&self) -> Result<()> {
+        if self.may_have_written.swap(false, Relaxed) {
+            bail!(
+                InvalidInput,
+                "nothing was rolled back: the proxy has no transactions, and a statement since the last commit \
+                 tried to write or called a function that may have"
+            );
+        }
+        Ok(())
+    }
+
+    /// laketail's own SQL has no writes, so only what goes to another driver is looked at.
+    fn refuse_writes(&self, sql: &str) -> Result<()> {
+        let effect = if self.is_proxy { Effect::of(sql) } else { Effect::Reads };
+        self.may_have_written.fetch_or(effect != Effect::Reads, Relaxed);
+        if effect == Effect::Writes {
+            bail!(
+                InvalidInput,
+                "the proxy only reads, and this statement can write; send it through the driver itself"
+            );
+        }
+        Ok(())
     }
 
     fn call<T>(&self, call: impl FnOnce(&dyn Backend, &Context) -> Result<T>) -> Result<T> {
@@ -134,16 +174,19 @@ impl Session {
 
     /// The schema of a statement's rows, none of which are read.
     pub fn query_schema(&self, sql: &str) -> Result<SchemaRef> {
+        self.refuse_writes(sql)?;
         self.call(|backend, context| backend.query_schema(context, sql))
     }
 
     /// A statement's rows.
     pub fn query(&self, sql: &str) -> Result<Rows> {
+        self.refuse_writes(sql)?;
         self.call(|backend, context| backend.query(context, sql))
     }
 
     /// A statement's schema, and descriptors that together give its rows.
     pub fn partitions(&self, sql: &str) -> Result<(SchemaRef, Vec<Vec<u8>>)> {
+        self.refuse_writes(sql)?;
         self.call(|backend, context| backend.partitions(context, sql))
     }
 

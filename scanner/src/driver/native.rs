@@ -8,16 +8,13 @@ use arrow::datatypes::SchemaRef;
 
 use super::descriptor::Descriptor;
 use super::rows::count_schema;
-use super::{Backend, Metadata, Rows, TablePath, info, objects, packing};
+use super::{Backend, Metadata, Rows, TablePath, info, objects, packing, vetting};
 use crate::Scanner;
 use crate::error::{Result, bail, error};
 use crate::host::Context;
-use crate::plan::{Load, Options, Query, plan_with};
-use crate::range::{Properties, TableName, keys};
+use crate::plan::{FilterMode, Load, Options, Query, plan_with};
+use crate::range::{Lookup, Properties, TableName, keys};
 use crate::sql::{CATALOG, Select, View};
-
-/// A reader logs in as its own database says, and no descriptor can send that login elsewhere.
-const CLUSTER_KEYS: &str = "fluss.client.";
 
 pub(super) struct Native {
     options: Options,
@@ -35,7 +32,14 @@ impl Native {
                 given.insert(key.to_owned(), value);
             }
         }
-        let options = Options::parse(&uri, &given)?;
+        let mut options = Options::parse(&uri, &given)?;
+        let map = Lookup::new(&given);
+        if FilterMode::parse(map)?.is_none() {
+            options.filter_mode = FilterMode::ExactUnlessDoubtful;
+        }
+        // A caller that filters again is as a rule Doris, which has no type for a time of day.
+        options.times_as_text =
+            map.flag(keys::TIMES_AS_TEXT)?.unwrap_or(options.filter_mode.caller_filters());
         given.insert(keys::BOOTSTRAP_SERVERS.to_owned(), options.cluster.servers.join(","));
         given.remove(keys::TIMES_AS_TEXT);
         Ok(Self { options, scan_properties: given })
@@ -46,7 +50,9 @@ impl Native {
             panic!("forced by `{}`", keys::FORCE_PANIC);
         }
         let mut plan = plan_with(context, &self.options, sql)?;
-        plan.ranges.iter_mut().for_each(|range| range.retain(|key, _| !key.starts_with(CLUSTER_KEYS)));
+        for range in &mut plan.ranges {
+            vetting::prepare(range, &plan.table);
+        }
         let work = Descriptor {
             schema: plan.schema,
             ranges: plan.ranges,
@@ -113,9 +119,10 @@ impl Backend for Native {
 
     fn partitions(&self, context: &Context, sql: &str) -> Result<(SchemaRef, Vec<Vec<u8>>)> {
         let (Descriptor { schema, mut ranges, limit, is_count }, loads) = self.plan(context, sql)?;
-        let Options { partition_rows, max_partitions, allows_superset, .. } = self.options;
+        let Options { partition_rows, max_partitions, filter_mode, .. } = self.options;
         // Only one reader can give an exact count or limit.
-        let most = if is_count || (limit.is_some() && !allows_superset) { 1 } else { max_partitions };
+        let most =
+            if is_count || (limit.is_some() && !filter_mode.caller_filters()) { 1 } else { max_partitions };
         let descriptor = |members: Vec<usize>| {
             let ranges = members.into_iter().map(|range| std::mem::take(&mut ranges[range])).collect();
             Descriptor { schema: schema.clone(), ranges, limit, is_count }.encode()
@@ -126,12 +133,8 @@ impl Backend for Native {
     }
 
     fn read_partition(&self, context: &Context, descriptor: &[u8]) -> Result<Rows> {
-        let work = Descriptor::decode(descriptor)?;
-        if let Some(key) =
-            work.ranges.iter().flat_map(Properties::keys).find(|key| key.starts_with(CLUSTER_KEYS))
-        {
-            bail!(InvalidInput, "a partition descriptor may not set `{key}`");
-        }
+        let mut work = Descriptor::decode(descriptor)?;
+        vetting::vet(context, &self.options, &mut work.ranges)?;
         Ok(self.read(context, work))
     }
 }

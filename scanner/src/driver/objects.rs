@@ -82,7 +82,7 @@ impl Listing<'_> {
             let mut entry = json!({ "table_name": name, "table_type": TABLE_TYPE });
             if self.depth == ADBC_OBJECT_DEPTH_ALL {
                 let name = TableName { database: database.to_owned(), table: name };
-                match Table::open(self.context, &self.options.table(name)) {
+                match Table::find(self.context, &self.options.table(name)) {
                     Err(dropped) if dropped.kind() == ErrorKind::NotFound => continue,
                     table => self.describe(&*table?, &mut entry)?,
                 }

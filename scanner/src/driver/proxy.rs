@@ -23,6 +23,7 @@ pub(super) struct Proxy {
 impl Proxy {
     /// `bare` is `options` without `adbc.` in front.
     pub(super) fn new(context: &Context, options: &Properties, bare: &Properties) -> Result<Self> {
+        keys::refuse_unknown(bare)?;
         let driver = DriverRef::parse(Lookup::new(bare))?;
         verify_driver(context, &driver)?;
         let passed_on = options.iter().filter(|(name, _)| !OWN_OPTIONS.contains(&without_prefix(name)));

@@ -117,8 +117,8 @@ impl<'a> Binder<'a> {
             });
         }
         let (other, other_type) = self.operand(other)?;
-        let is_trusted = !self.distrusts || (data_type == other_type && !is_cut_by_doris(&data_type));
-        let common = Common::of(&data_type, &other_type).filter(|_| is_trusted);
+        // A cast of both columns leaves no trace.
+        let common = Common::of(&data_type, &other_type).filter(|_| !self.distrusts);
         Ok(Test::Pair(
             [value, other],
             comparison,

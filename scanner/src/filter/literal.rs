@@ -86,11 +86,8 @@ pub(super) fn is_of_type(literal: &Literal, data_type: &DataType) -> bool {
     let scale = |text: &str| Number::parse(text).map_or(0, |number| number.scale);
     match (literal, data_type) {
         (Literal::Number(text), DataType::Decimal128(_, own)) => scale(text) >= (*own).into(),
-        (Literal::Number(text), DataType::Float64) => text.contains('.'),
-        // A FLOAT literal and a DOUBLE one look alike, so it must be one value as either.
-        (Literal::Number(text), DataType::Float32) => {
-            text.contains('.') && text.parse::<f64>().is_ok_and(|wide| f64::from(wide as f32) == wide)
-        }
+        // Any number may as well have been meant for a cast of the column to DECIMAL or DOUBLE.
+        (_, DataType::Float32 | DataType::Float64) => false,
         (Literal::Number(text), _) => text.parse::<i64>().is_ok(),
         (Literal::Text(_), _) => matches!(data_type, DataType::Utf8 | DataType::Binary),
         (Literal::Date(_), _) => *data_type == DataType::Date32,

@@ -31,6 +31,16 @@ pub(crate) struct Filter {
     test: Test,
 }
 
+/// What a conjunct is good for, if Doris may have removed casts from it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trust {
+    /// It may reject rows that the caller's own condition passes.
+    Doubtful,
+    /// It means what it says, but no statistics can answer it.
+    OnlyFilters,
+    Prunes,
+}
+
 struct Column {
     stored: Field,
     /// The type in which the caller gets it, which is the one that counts.
@@ -70,12 +80,19 @@ impl Filter {
         Ok((!tests.is_empty()).then(|| Self { columns: binder.columns, test: Test::All(tests) }))
     }
 
-    /// Whether the conjunct is sure to mean here what it meant to Doris, before Doris stripped its casts.
-    pub(crate) fn is_trusted(conjunct: &Conjunct, table: &Schema, times_as_text: bool) -> Result<bool> {
-        match bind(&mut Binder::new(table, times_as_text, true), conjunct) {
-            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(false),
-            outcome => outcome.map(|_| true),
-        }
+    pub(crate) fn trust(conjunct: &Conjunct, table: &Schema, times_as_text: bool) -> Result<Trust> {
+        let mut binder = Binder::new(table, times_as_text, true);
+        let test = match bind(&mut binder, conjunct) {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => return Ok(Trust::Doubtful),
+            test => test?,
+        };
+        Ok(if test.may_pass_for_null(true) {
+            Trust::Doubtful
+        } else if binder.columns.iter().all(|column| column.is_as_stored() && !column.seen.is_nested()) {
+            Trust::Prunes
+        } else {
+            Trust::OnlyFilters
+        })
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = &Field> {
@@ -98,6 +115,17 @@ fn bind(binder: &mut Binder<'_>, conjunct: &Conjunct) -> Result<Test> {
 }
 
 impl Test {
+    /// Whether a column's being null can make the test `truth`. A cast that fails gives null, so such a
+    /// test passes more rows with the cast than without.
+    fn may_pass_for_null(&self, truth: bool) -> bool {
+        match self {
+            Self::IsNull(_) => truth,
+            Self::Not(test) => test.may_pass_for_null(!truth),
+            Self::All(tests) | Self::Any(tests) => tests.iter().any(|test| test.may_pass_for_null(truth)),
+            _ => false,
+        }
+    }
+
     fn member(operand: Operand, set: ValueSet) -> Self {
         match operand {
             Operand::Constant(value) => Self::Constant(Some(set.may_hold(&value, &value, true))),

@@ -36,7 +36,7 @@ impl Filter {
 }
 
 impl super::Column {
-    fn is_as_stored(&self) -> bool {
+    pub(super) fn is_as_stored(&self) -> bool {
         *self.stored.data_type() == self.seen
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Semaphore;
@@ -242,6 +243,17 @@ impl Reservation {
         let is_granted = bytes <= self.bytes || budget.take(bytes - self.bytes, admits).is_ok();
         self.bytes = self.bytes.max(if is_granted { bytes } else { 0 });
         is_granted
+    }
+
+    /// `bytes`, counted for as long as any part of them is in use.
+    pub(crate) fn holding(self, bytes: Bytes) -> Bytes {
+        struct Counted(Bytes, #[expect(dead_code, reason = "held for its drop")] Reservation);
+        impl AsRef<[u8]> for Counted {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        Bytes::from_owner(Counted(bytes, self))
     }
 
     pub(crate) fn shrink_to(&mut self, bytes: usize) {

@@ -89,12 +89,14 @@ impl Context {
         self.run(async { work.await.map_err(|error| error.during(what)) })
     }
 
-    /// As [`wait`](Self::wait), for work that can be done again.
+    /// As [`wait`](Self::wait), for work of many requests that can be done again.
     pub(crate) fn retry<T, F>(&self, what: impl Display, attempt: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        self.run(async { Patience::of(&self.host).retry(attempt).await.map_err(|error| error.during(what)) })
+        self.run(async {
+            Patience::of(&self.host).retry_long(attempt).await.map_err(|error| error.during(what))
+        })
     }
 }
 

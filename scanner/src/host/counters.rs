@@ -37,6 +37,9 @@ counters! {
     MemoryWaitNanos = c"MemoryWaitTimeNanos",
     DriversHashed = c"AdbcDriversHashed",
     DatabasesOpened = c"AdbcDatabasesOpened",
+    StorageRequests = c"StorageRequests",
+    StorageBytes = c"StorageBytesRead",
+    StorageWaitNanos = c"StorageWaitTimeNanos",
 }
 
 /// Totals over all ranges of one scanner. They may be read from any thread.

@@ -77,7 +77,15 @@ impl Settings {
     }
 
     fn apply_toml(&mut self, text: &str) -> Result<()> {
-        let table: toml::Table = text.parse().map_err(|cause| error!(InvalidInput, "{cause}"))?;
+        let table: toml::Table = text.parse().map_err(|cause: toml::de::Error| {
+            // The parser's own message quotes the line, which may hold a secret.
+            let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start.min(text.len()))];
+            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+            error!(
+                InvalidInput,
+                "line {line} is not valid TOML; write each setting once, as name = \"value\""
+            )
+        })?;
         if let Some(name) =
             table.keys().find(|name| !NAMES.contains(&name.as_str()) && !name.starts_with(CHECKSUM_PREFIX))
         {

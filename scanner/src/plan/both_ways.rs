@@ -25,6 +25,7 @@ pub(crate) fn both_ways(context: &Context, mut options: Options, name: TableName
     if table.key.is_empty() || !table.has_lake() {
         bail!(InvalidInput, "only a table with a primary key and a lake can be read in two ways");
     }
+    options.takes_lake_as_is = true;
     let pruner = &Pruner::new(&table, None);
     let mut decide = |mode| {
         options.mode = mode;

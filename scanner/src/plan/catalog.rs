@@ -67,7 +67,7 @@ pub fn describe(host: &Host, uri: &str, name: &str, options: &Properties) -> Res
 
 /// For a name that a person may have typed.
 pub(super) fn open_table(context: &Context, named: &TableRef) -> Result<Arc<Table>> {
-    Table::open(context, named).map_err(|missing| {
+    Table::find(context, named).map_err(|missing| {
         let is_missing = missing.kind() == ErrorKind::NotFound;
         match is_missing.then(|| fluss::suggest_table(context, &named.cluster, &named.name)).flatten() {
             Some(meant) => error!(NotFound, "there is no table `{}` (did you mean `{meant}`?)", named.name),

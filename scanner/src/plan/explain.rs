@@ -5,15 +5,17 @@ use std::fmt;
 use super::load::Planned;
 use super::options::{Mode, Options};
 use crate::range::{Span, Wanted};
+use crate::source::fluss::Table;
 use crate::sql::View;
 
-/// Why a table that has a lake is read without it.
+/// Why a table that has a lake is read without it, wholly or in part.
 pub(super) struct Degraded {
     /// Such as `tail-too-large`.
     pub(super) label: &'static str,
     pub(super) reason: crate::Error,
 }
 
+#[derive(Default)]
 pub(super) struct Decision {
     pub(super) ranges: Vec<Planned>,
     /// For a union, each live bucket's log as it was at planning.
@@ -25,11 +27,47 @@ pub(super) struct Decision {
     pub(super) note: Option<&'static str>,
 }
 
+impl Decision {
+    pub(super) fn without_union(ranges: Vec<Planned>, why: &'static str) -> Self {
+        Self { ranges, note: Some(why), ..Self::default() }
+    }
+}
+
 pub(super) struct Explanation<'a> {
+    pub(super) table: &'a Table,
     pub(super) decision: &'a Decision,
     pub(super) view: View,
     pub(super) options: &'a Options,
     pub(super) wanted: &'a Wanted,
+}
+
+impl Explanation<'_> {
+    /// How a read with the lake and one without it can differ for this table.
+    fn caveats(&self) -> Vec<&'static str> {
+        let table = self.table;
+        let mut caveats = Vec::new();
+        if !table.has_lake() || self.view != View::Table {
+            return caveats;
+        }
+        let is_disabled = self.options.mode == Mode::Disabled;
+        if is_disabled && table.key.is_empty() {
+            caveats.push(
+                "`disabled` leaves out rows that have expired from Fluss's log, which the lake still has",
+            );
+        }
+        if !table.partition_keys.is_empty() {
+            caveats.push(match is_disabled {
+                true => "`disabled` leaves out the rows of dropped partitions, which the lake still has",
+                false => {
+                    "a dropped partition is read as it was last tiered; changes not yet tiered went with it"
+                }
+            });
+        }
+        if table.property("table.kv.ttl").is_some() {
+            caveats.push("the row TTL (`table.kv.ttl`) expires rows in Fluss but not in the lake, so a union read can have more rows than `disabled`");
+        }
+        caveats
+    }
 }
 
 impl fmt::Display for Explanation<'_> {
@@ -53,6 +91,9 @@ impl fmt::Display for Explanation<'_> {
             writeln!(f, "degraded: {label}\nreason: {reason}")?;
         } else if let Some(note) = note {
             writeln!(f, "reason: {note}")?;
+        }
+        for caveat in self.caveats() {
+            writeln!(f, "note: {caveat}")?;
         }
         if let Some(condition) = &self.wanted.condition {
             writeln!(f, "filter: {condition}")?;

@@ -5,12 +5,16 @@ mod buckets;
 mod catalog;
 mod explain;
 mod lake;
+mod late;
 mod load;
 mod options;
 mod partition;
 mod prune;
 mod query;
 mod ranges;
+mod trust;
+mod union;
+mod untiered;
 
 use arrow::datatypes::SchemaRef;
 
@@ -18,13 +22,14 @@ pub(crate) use self::both_ways::both_ways;
 pub use self::catalog::{Column, describe, tables};
 use self::explain::Explanation;
 pub(crate) use self::load::{Home, Load};
-pub(crate) use self::options::Options;
+pub use self::options::is_option;
+pub(crate) use self::options::{FilterMode, Options};
 use self::prune::Pruner;
 pub(crate) use self::query::Query;
 use self::ranges::Planner;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::host::{Context, Host};
-use crate::range::{Properties, Range};
+use crate::range::{Properties, Range, TableName};
 use crate::sql::Select;
 
 /// The ranges of a statement. Any scanners may read them, in any order.
@@ -43,6 +48,7 @@ pub struct Plan {
     pub explanation: String,
     /// What reading each of `ranges` takes.
     pub(crate) loads: Vec<Load>,
+    pub(crate) table: TableName,
 }
 
 impl Plan {
@@ -78,11 +84,16 @@ pub(crate) fn plan_with(context: &Context, options: &Options, sql: &str) -> Resu
 fn plan_query(context: &Context, options: &Options, query: Query) -> Result<Plan> {
     let Query { table, pinned, view, read, filter, wanted, schema, limit, is_count } = query;
     let pruner = &Pruner::new(&table, filter);
-    let decision =
-        Planner { context, options, table: &table, pinned: &pinned, columns: &read, pruner }.decide(view)?;
-    let explanation = Explanation { decision: &decision, view, options, wanted: &wanted }.to_string();
+    let planner = Planner { context, options, table: &table, pinned: &pinned, columns: &read, pruner };
+    let decision = match planner.decide(view) {
+        // A partition may have been dropped, or a snapshot replaced, between two of the planner's questions.
+        Err(error) if error.kind() == ErrorKind::Stale => planner.decide(view)?,
+        decision => decision?,
+    };
+    let explanation =
+        Explanation { table: &table, decision: &decision, view, options, wanted: &wanted }.to_string();
     let planned = decision.ranges.into_iter().filter(|_| limit != Some(0));
     let print = |kind| Range { kind, wanted: wanted.clone(), limit: limit.filter(|_| !is_count) }.print();
     let (ranges, loads) = planned.map(|(kind, load)| (print(kind), load)).unzip();
-    Ok(Plan { schema, ranges, limit, is_count, explanation, loads })
+    Ok(Plan { schema, ranges, limit, is_count, explanation, loads, table: pinned.name })
 }

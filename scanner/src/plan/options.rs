@@ -3,32 +3,16 @@
 use std::time::Duration;
 
 use crate::error::{Result, bail, error};
+use crate::range::keys::{FILTER_MODE, LOG_RANGE_ROWS, MAX_PARTITIONS, PARTITION_ROWS, SNAPSHOT_LEASE};
 use crate::range::{Cluster, Login, Lookup, Properties, StorageOptions, TableName, TableRef, keys};
-use crate::suggest::{did_you_mean, nearest};
+use crate::suggest::nearest;
 
 const SCHEME: &str = "fluss://";
 const SESSION_MODE: &str = "fluss_union_read_mode";
 pub(super) const MODE: &str = "fluss.union_read.mode";
 pub(super) const MAX_TAIL_ROWS: &str = "fluss.union_read.max_tail_rows";
 pub(super) const MAX_TOTAL_TAIL_ROWS: &str = "fluss.union_read.max_total_tail_rows";
-const LOG_RANGE_ROWS: &str = "laketail.log_range_rows";
-const SNAPSHOT_LEASE: &str = "laketail.kv_snapshot_lease";
-const FILTER_MODE: &str = "laketail.filter_mode";
-const PARTITION_ROWS: &str = "laketail.partition_rows";
-const MAX_PARTITIONS: &str = "laketail.max_partitions";
-const NAMES: [&str; 11] = [
-    MODE,
-    SESSION_MODE,
-    MAX_TAIL_ROWS,
-    MAX_TOTAL_TAIL_ROWS,
-    LOG_RANGE_ROWS,
-    SNAPSHOT_LEASE,
-    FILTER_MODE,
-    keys::TIMES_AS_TEXT,
-    PARTITION_ROWS,
-    MAX_PARTITIONS,
-    keys::FORCE_PANIC,
-];
+const DORIS_NAMES: [&str; 4] = [MODE, SESSION_MODE, MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS];
 const DEFAULT_PARTITION_ROWS: u64 = 1_000_000;
 /// Doris's own default for `max_partitions`.
 const DEFAULT_MAX_PARTITIONS: usize = 1024;
@@ -44,6 +28,36 @@ pub(super) enum Mode {
     Disabled,
 }
 
+/// Which conditions of a statement are applied.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FilterMode {
+    Exact,
+    /// As `Exact`, but refuses a statement that looks like Doris's and may have lost a cast.
+    ExactUnlessDoubtful,
+    /// Those that are sure to mean what they say and can skip data. The caller filters again.
+    Superset,
+    /// None. The caller filters.
+    None,
+}
+
+impl FilterMode {
+    /// `None` if the option is not set.
+    pub(crate) fn parse(map: Lookup<'_>) -> Result<Option<Self>> {
+        let Some(text) = map.text(FILTER_MODE) else { return Ok(None) };
+        Ok(Some(match text.to_ascii_lowercase().as_str() {
+            "exact" => Self::Exact,
+            "superset" => Self::Superset,
+            "none" => Self::None,
+            _ => bail!(InvalidInput, "`{FILTER_MODE}` must be exact, superset or none, not `{text}`"),
+        }))
+    }
+
+    /// Whether the caller applies the condition and the `LIMIT` again, as Doris does.
+    pub(crate) fn caller_filters(self) -> bool {
+        matches!(self, Self::Superset | Self::None)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Options {
     pub(crate) cluster: Cluster,
@@ -54,9 +68,10 @@ pub(crate) struct Options {
     pub(super) snapshot_lease: Option<Duration>,
     pub(super) max_tail_rows: Option<u64>,
     pub(super) max_total_tail_rows: Option<u64>,
-    pub(super) lake: StorageOptions,
-    /// The caller applies the condition and the `LIMIT` again, as Doris does.
-    pub(crate) allows_superset: bool,
+    pub(crate) lake: StorageOptions,
+    /// For a comparison of the lake with Fluss, in which Fluss must not fill the lake's gaps.
+    pub(super) takes_lake_as_is: bool,
+    pub(crate) filter_mode: FilterMode,
     pub(crate) times_as_text: bool,
     pub(crate) partition_rows: u64,
     pub(crate) max_partitions: usize,
@@ -80,13 +95,8 @@ impl Options {
             log_range_rows: map.number(LOG_RANGE_ROWS, 1)?.unwrap_or(DEFAULT_LOG_RANGE_ROWS),
             snapshot_lease: Some(lease(map)?).filter(|lease| !lease.is_zero()),
             lake: StorageOptions::parse(properties),
-            allows_superset: match map.text(FILTER_MODE).map(str::to_ascii_lowercase).as_deref() {
-                None | Some("exact") => false,
-                Some("superset") => true,
-                Some(other) => {
-                    bail!(InvalidInput, "`{FILTER_MODE}` must be exact or superset, not `{other}`")
-                }
-            },
+            takes_lake_as_is: false,
+            filter_mode: FilterMode::parse(map)?.unwrap_or(FilterMode::Exact),
             times_as_text: map.flag(keys::TIMES_AS_TEXT)?.unwrap_or(false),
             partition_rows: map.number(PARTITION_ROWS, 1)?.unwrap_or(DEFAULT_PARTITION_ROWS),
             max_partitions: map.number(MAX_PARTITIONS, 1)?.unwrap_or(DEFAULT_MAX_PARTITIONS),
@@ -108,26 +118,45 @@ impl Options {
 }
 
 fn names() -> Vec<String> {
-    NAMES.into_iter().chain(StorageOptions::names()).map(String::from).chain(Login::option_names()).collect()
+    let plain = DORIS_NAMES.into_iter().chain(keys::OPTIONS).chain(StorageOptions::names());
+    plain.map(String::from).chain(Login::option_names()).collect()
 }
 
-fn check_names(properties: &Properties) -> Result<()> {
-    let names = names();
-    // Fluss's client and Paimon have options without number, so only a near miss of ours is refused there.
-    let is_foreign = |key: &str| {
-        key.starts_with(keys::LAKE_OPTION_PREFIX)
-            || (key.starts_with("fluss.client.") && nearest(key, &names).is_none())
-    };
-    match properties.keys().find(|key| !names.contains(key) && !is_foreign(key)) {
-        Some(key) => bail!(
-            InvalidInput,
-            "unknown option `{key}`{}; the options are {} and {}*",
-            did_you_mean(key, &names),
-            names.join(", "),
-            keys::LAKE_OPTION_PREFIX
-        ),
-        None => Ok(()),
+/// Whether the planner takes an option of this name. If not, the name that it may have meant.
+pub fn is_option(name: &str) -> Result<(), Option<String>> {
+    if let Some(lake_name) = name.strip_prefix(keys::LAKE_OPTION_PREFIX) {
+        let meant = || {
+            StorageOptions::nearest_name(lake_name).map(|meant| [keys::LAKE_OPTION_PREFIX, meant].concat())
+        };
+        return if StorageOptions::is_known(lake_name) { Ok(()) } else { Err(meant()) };
     }
+    match nearest(name, names()) {
+        Some(known) if known == name => Ok(()),
+        // Fluss's client has options without number, so only a near miss of ours is refused there.
+        None if name.starts_with("fluss.client.") => Ok(()),
+        meant => Err(meant),
+    }
+}
+
+/// Doris cannot remove a property from a catalog, only make it blank.
+fn check_names(properties: &Properties) -> Result<()> {
+    for key in properties.keys().filter(|key| Lookup::new(properties).text(key).is_some()) {
+        let Err(meant) = is_option(key) else { continue };
+        let hint = meant.map(|meant| format!(" (did you mean `{meant}`?)")).unwrap_or_default();
+        if key.starts_with(keys::LAKE_OPTION_PREFIX) {
+            bail!(
+                InvalidInput,
+                "the option `{key}` is not supported{hint}; of Paimon's options, only those of its catalog and storage are"
+            );
+        }
+        bail!(
+            InvalidInput,
+            "unknown option `{key}`{hint}; the options are {} and {}*",
+            names().join(", "),
+            keys::LAKE_OPTION_PREFIX
+        );
+    }
+    Ok(())
 }
 
 fn lease(map: Lookup<'_>) -> Result<Duration> {
@@ -167,7 +196,7 @@ mod tests {
     #[test]
     fn the_reference_has_every_option_and_its_default() {
         let mut rows = crate::reference::rows("Options");
-        rows.retain(|row| !row.name.starts_with(keys::LAKE_OPTION_PREFIX));
+        rows.retain(|row| !row.name.ends_with(".NAME"));
         let mut names = names();
         names.sort();
         rows.sort_by_key(|row| row.name);
@@ -182,9 +211,7 @@ mod tests {
     fn a_near_miss_of_a_login_option_is_refused_and_other_client_options_are_not() {
         let error = parse("fluss://a:1", &[("fluss.client.security.sasl.usernme", "ann")]).unwrap_err();
         assert!(error.to_string().contains("(did you mean `fluss.client.security.sasl.username`?)"));
-        for name in
-            ["fluss.client.request-timeout", "fluss.client.security.sasl.jaas.config", keys::SASL_PASSWORD]
-        {
+        for name in ["fluss.client.request-timeout", keys::SASL_PASSWORD] {
             parse("fluss://a:1", &[(name, "1")]).unwrap();
         }
     }

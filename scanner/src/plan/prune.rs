@@ -1,9 +1,14 @@
 //! Rules out partitions and buckets, in the same way for Fluss and for the lake.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::partition::typed_values;
+use crate::error::Result;
 use crate::filter::{Extent, Filter};
+use crate::host::Context;
 use crate::source::fluss::{Partition, Table};
 use crate::source::lake::{Datum, datum_value};
 
@@ -11,12 +16,14 @@ pub(super) struct Pruner<'a> {
     table: &'a Table,
     pub(super) filter: Option<Arc<Filter>>,
     key_hashes: Option<Vec<u32>>,
+    /// The buckets that hold those keys, by the number of buckets.
+    kept_buckets: Mutex<HashMap<i32, HashSet<u32>>>,
 }
 
 impl<'a> Pruner<'a> {
     pub(super) fn new(table: &'a Table, filter: Option<Filter>) -> Self {
         let key_hashes = filter.as_ref().and_then(|filter| table.key_hashes(filter));
-        Self { table, filter: filter.map(Arc::new), key_hashes }
+        Self { table, filter: filter.map(Arc::new), key_hashes, kept_buckets: Mutex::default() }
     }
 
     /// `values` are in the order of the partition keys.
@@ -31,17 +38,22 @@ impl<'a> Pruner<'a> {
 
     /// A lake without fixed buckets has a count below 1.
     pub(super) fn keeps_bucket(&self, bucket: i32, count: i32) -> bool {
-        let holds_a_key = |hashes: &Vec<u32>| hashes.iter().any(|hash| hash % count as u32 == bucket as u32);
-        count < 1 || self.key_hashes.as_ref().is_none_or(holds_a_key)
+        let Some(hashes) = self.key_hashes.as_ref().filter(|_| count >= 1) else { return true };
+        let mut by_count = self.kept_buckets.lock();
+        let kept =
+            by_count.entry(count).or_insert_with(|| hashes.iter().map(|hash| hash % count as u32).collect());
+        kept.contains(&(bucket as u32))
     }
 
     /// Leaves the partitions that have a bucket to read.
-    pub(super) fn narrow(&self, partitions: &mut Vec<Partition>) {
-        partitions.retain_mut(|partition| {
+    pub(super) fn narrow(&self, context: &Context, partitions: &mut Vec<Partition>) -> Result<()> {
+        for partition in partitions.iter_mut() {
+            context.check_cancelled()?;
             let count = partition.bucket_count;
-            partition.buckets.retain(|&bucket| self.keeps_bucket(bucket, count));
-            let values = typed_values(self.table, partition).unwrap_or_default();
-            !partition.buckets.is_empty() && self.keeps_partition(&values)
-        });
+            let is_kept = self.keeps_partition(&typed_values(self.table, partition).unwrap_or_default());
+            partition.buckets.retain(|&bucket| is_kept && self.keeps_bucket(bucket, count));
+        }
+        partitions.retain(|partition| !partition.buckets.is_empty());
+        Ok(())
     }
 }

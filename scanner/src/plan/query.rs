@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 
 use super::catalog::open_table;
-use super::options::Options;
+use super::options::{FilterMode, Options};
 use crate::columns::{names, positions, spelled_as_in, types};
-use crate::error::Result;
-use crate::filter::Filter;
+use crate::error::{Result, bail};
+use crate::filter::{Filter, Trust};
 use crate::host::Context;
 use crate::output::safe_schema;
-use crate::range::{TableRef, Wanted};
+use crate::range::{TableRef, Wanted, keys};
 use crate::source::fluss::Table;
 use crate::sql::{Projection, Select, View};
 
@@ -31,7 +31,7 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn new(context: &Context, options: &Options, select: Select) -> Result<Self> {
-        let Select { projection, table: name, view, condition, mut limit } = select;
+        let Select { projection, table: name, view, condition, mut limit, is_spelled_as_by_doris } = select;
         let named = options.table(name);
         let table = open_table(context, &named)?;
         let all = &table.schema;
@@ -44,16 +44,29 @@ impl Query {
         };
         let (is_count, selects_one) = (projection == Projection::Count, projection == Projection::One);
 
+        let mode = match options.filter_mode {
+            // No caller can filter a count again.
+            _ if is_count => FilterMode::Exact,
+            FilterMode::ExactUnlessDoubtful if !is_spelled_as_by_doris => FilterMode::Exact,
+            mode => mode,
+        };
         let mut applied = Vec::new();
         for conjunct in condition {
-            // No caller can filter a count again.
-            if is_count
-                || !options.allows_superset
-                || Filter::is_trusted(&conjunct, all, options.times_as_text)?
-            {
-                applied.push(conjunct);
-            } else {
-                limit = limit.filter(|&rows| rows == 0);
+            let trust = match mode {
+                FilterMode::Exact => Trust::Prunes,
+                _ => Filter::trust(&conjunct, all, options.times_as_text)?,
+            };
+            match (mode, trust) {
+                (FilterMode::ExactUnlessDoubtful, Trust::Doubtful) => bail!(
+                    InvalidInput,
+                    "Doris may have removed a cast from `{:.200}`, and rows would then be lost; add the catalog \
+                     property \"adbc.{}\" = \"superset\", or \"exact\" if the caller is not Doris",
+                    conjunct.text,
+                    keys::FILTER_MODE
+                ),
+                (FilterMode::Exact | FilterMode::ExactUnlessDoubtful, _)
+                | (FilterMode::Superset, Trust::Prunes) => applied.push(conjunct),
+                _ => limit = limit.filter(|&rows| rows == 0),
             }
         }
         let filter = Filter::new(&applied, all, options.times_as_text)?;

@@ -1,34 +1,54 @@
 //! Decides what comes from the lake, what from KV snapshots, and what from the log.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 
 use super::buckets::{SnapshotAndLog, retained_spans, snapshots_and_logs};
 use super::explain::{Decision, Degraded};
 use super::lake::{Lake, LakeSplit};
+use super::late::HISTORICAL_PARTITION;
 use super::load::{Load, Planned};
-use super::options::{MAX_TAIL_ROWS, MAX_TOTAL_TAIL_ROWS, MODE, Mode, Options};
+use super::options::{MODE, Mode, Options};
 use super::prune::Pruner;
-use crate::error::{Result, bail, error};
+use super::trust::dropped_partitions;
+use super::untiered::{Untiered, untiered};
+use crate::error::{Result, bail};
 use crate::host::{Context, LogLevel};
 use crate::range::{Bucket, RangeKind, Span, TableRef, TailRef};
-use crate::source::fluss::{Partition, Table};
+use crate::source::fluss::{LakeSnapshot, Partition, Table};
 use crate::sql::View;
 
-/// Fluss 1.0 writes late rows of all expired partitions to this one.
-const HISTORICAL_PARTITION: &str = "__historical__";
 const MAX_RANGES_PER_LOG: u64 = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct Planner<'a> {
     pub(super) context: &'a Context,
     pub(super) options: &'a Options,
-    pub(super) table: &'a Table,
+    pub(super) table: &'a Arc<Table>,
     pub(super) pinned: &'a TableRef,
     /// Those that are returned or filtered on.
     pub(super) columns: &'a Schema,
     pub(super) pruner: &'a Pruner<'a>,
+}
+
+/// The partitions that Fluss has.
+struct Partitions {
+    all: Vec<Partition>,
+    /// With only the buckets that the filter does not rule out.
+    selected: Vec<Partition>,
+    historical: Vec<Partition>,
+}
+
+/// What Fluss has, beside a lake snapshot.
+pub(super) struct Live<'a> {
+    pub(super) selected: &'a [Partition],
+    /// Of each selected bucket.
+    pub(super) logs: &'a [Span],
+    /// The first offset of each bucket that the snapshot does not hold.
+    pub(super) ends: &'a HashMap<Bucket, i64>,
+    pub(super) dropped: BTreeSet<i64>,
 }
 
 impl Planner<'_> {
@@ -46,89 +66,134 @@ impl Planner<'_> {
         }
         let wants_lake = has_lake && (view != View::Table || options.mode != Mode::Disabled);
         // The snapshot comes before the offsets, so that it cannot reach past them.
-        let (snapshot, partitions, historical) = context.run(async {
-            let snapshot = if wants_lake { table.lake_snapshot().await? } else { None };
-            let mut partitions = table.partitions().await?;
-            let historical: Vec<_> =
-                partitions.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).collect();
-            self.pruner.narrow(&mut partitions);
-            table.learn_routes(&partitions).await;
-            let to_read =
-                partitions.first().map(|first| Bucket { partition: first.id, id: first.buckets[0] });
-            let only = table.partition_keys.is_empty().then_some(Bucket { partition: None, id: 0 });
-            table.check_read_permission(to_read.or(only)).await?;
-            Ok((snapshot, partitions, historical))
-        })?;
+        let snapshot = if wants_lake { context.run(table.lake_snapshot())? } else { None };
+        let partitions = context.run(self.partitions())?;
         let lake_snapshot = snapshot.as_ref().map(|snapshot| snapshot.id);
-        let decided = |ranges, note| Decision {
-            ranges,
-            logs: Vec::new(),
-            lake_snapshot,
-            is_union: false,
-            degraded: None,
-            note: Some(note),
+        let decision = match (view, snapshot) {
+            (View::Lake, _) => {
+                let lake = Lake::open(self, lake_snapshot, &[])?.map_err(|unusable| unusable.reason)?;
+                Decision::without_union(
+                    lake.splits.into_iter().map(LakeSplit::alone).collect(),
+                    "`$lake` is the lake alone",
+                )
+            }
+            (View::Log, None) => {
+                bail!(Unavailable, "the table has no readable lake snapshot yet, so it has no `$log`")
+            }
+            (View::Log, Some(snapshot)) => {
+                let logs =
+                    retained_spans(context, table, &[partitions.selected, partitions.historical].concat())?;
+                Decision::without_union(
+                    self.logs(&untiered(&logs, &snapshot.ends))?,
+                    "`$log` is what the lake does not hold yet",
+                )
+            }
+            (View::Table, Some(snapshot)) => self.with_lake(&snapshot, &partitions)?,
+            (View::Table, None) if !wants_lake => {
+                let why = if has_lake { "union read is disabled" } else { "the table has no lake" };
+                Decision::without_union(self.fluss_alone(&partitions.selected)?, why)
+            }
+            (View::Table, None) if options.mode == Mode::Required => {
+                bail!(Unavailable, "`{MODE}` is required, but the table has no readable lake snapshot yet")
+            }
+            (View::Table, None) => {
+                let late = retained_spans(context, table, &partitions.historical)?;
+                let mut ranges = self.late_rows(&late, &HashMap::new())?;
+                ranges.extend(self.fluss_alone(&partitions.selected)?);
+                Decision::without_union(ranges, "the table has no readable lake snapshot yet")
+            }
         };
-        if view == View::Lake {
-            let splits = Lake::open(self, snapshot, &[])?.splits;
-            return Ok(decided(
-                splits.into_iter().map(LakeSplit::alone).collect(),
-                "`$lake` is the lake alone",
-            ));
-        }
-        let Some(snapshot) = snapshot else {
-            let note = match (wants_lake, has_lake) {
-                (true, _) if view == View::Log => {
-                    bail!(Unavailable, "the table has no readable lake snapshot yet, so it has no `$log`")
-                }
-                (true, _) if options.mode == Mode::Required => {
-                    bail!(
-                        Unavailable,
-                        "`{MODE}` is required, but the table has no readable lake snapshot yet"
-                    )
-                }
-                (true, _) => "the table has no readable lake snapshot yet",
-                (false, true) => "union read is disabled",
-                (false, false) => "the table has no lake",
-            };
-            return Ok(decided(self.fluss_alone(&partitions)?, note));
-        };
-
-        if !untiered(&context.run(retained_spans(table, &historical))?, &snapshot.ends).is_empty() {
-            bail!(
-                Unsupported,
-                "the partition {HISTORICAL_PARTITION} has rows that are not in the lake; wait for tiering"
+        if let Some(Degraded { reason, .. }) = &decision.degraded {
+            let name = &table.name;
+            context.host.logger().log(
+                LogLevel::Info,
+                format_args!("reading {name} from Fluss in place of the lake: {reason}"),
             );
         }
-        let retained = context.run(retained_spans(table, &partitions))?;
-        let rests = untiered(&retained, &snapshot.ends);
-        if view == View::Log {
-            return Ok(decided(self.logs(&rests)?, "`$log` is what the lake does not hold yet"));
-        }
-        let lake = Lake::open(self, Some(snapshot), &partitions)?;
-        let (ranges, degraded) = if table.key.is_empty() {
-            (lake.splits.into_iter().map(LakeSplit::alone).chain(self.logs(&rests)?).collect(), None)
-        } else {
-            self.keyed_table(lake, &rests, &partitions)?
+        Ok(Decision { lake_snapshot, ..decision })
+    }
+
+    /// Also confirms that the user may read the table.
+    async fn partitions(&self) -> Result<Partitions> {
+        let mut all = self.table.partitions().await?;
+        let historical = all.extract_if(.., |partition| partition.values == [HISTORICAL_PARTITION]).collect();
+        let mut selected = all.clone();
+        self.pruner.narrow(self.context, &mut selected)?;
+        let to_read = selected.first().and_then(|first| first.buckets().next());
+        let only = self.table.partition_keys.is_empty().then_some(Bucket { partition: None, id: 0 });
+        self.table.check_read_permission(to_read.or(only)).await?;
+        Ok(Partitions { all, selected, historical })
+    }
+
+    fn with_lake(&self, snapshot: &LakeSnapshot, partitions: &Partitions) -> Result<Decision> {
+        let Partitions { all, selected, historical } = partitions;
+        let late = retained_spans(self.context, self.table, historical)?;
+        let logs = retained_spans(self.context, self.table, selected)?;
+        let ids = all.iter().chain(historical).filter_map(|partition| partition.id);
+        let live = Live {
+            selected,
+            logs: &logs,
+            ends: &snapshot.ends,
+            dropped: dropped_partitions(&snapshot.ends, ids),
         };
-        Ok(Decision {
-            ranges,
-            logs: retained,
-            lake_snapshot,
-            is_union: degraded.is_none(),
-            degraded,
-            note: None,
-        })
+        let mut decision = match Lake::open(self, Some(snapshot.id), all)? {
+            Ok(lake) if self.table.key.is_empty() => self.log_union(lake, &live)?,
+            Ok(lake) => self.keyed_union(lake, &live)?,
+            Err(unusable) => return self.without_lake(unusable, &live, &late),
+        };
+        decision.ranges.extend(self.late_rows(&late, &snapshot.ends)?);
+        Ok(Decision { logs, ..decision })
+    }
+
+    /// Fluss alone, if it has every row that the lake should have given.
+    fn without_lake(&self, unusable: Degraded, live: &Live<'_>, late: &[Span]) -> Result<Decision> {
+        self.allow_fallback(&unusable)?;
+        if !live.dropped.is_empty() {
+            return Err(unusable.reason.during("only the lake has the rows of dropped partitions"));
+        }
+        let needed_whole = if self.table.key.is_empty() { live.logs } else { &[] };
+        let is_trimmed = |log: &&Span| log.start > 0 && live.ends.contains_key(&log.bucket);
+        if let Some(Span { bucket, start, .. }) = needed_whole.iter().chain(late).find(is_trimmed) {
+            return Err(unusable
+                .reason
+                .during(format_args!("only the lake has {bucket} before offset {start}")));
+        }
+        let mut ranges = self.late_rows(late, &HashMap::new())?;
+        ranges.extend(match self.table.key.is_empty() {
+            true => self.logs(&untiered(live.logs, &HashMap::new()))?,
+            false => self.full_buckets(live.selected)?,
+        });
+        Ok(Decision { ranges, degraded: Some(unusable), ..Decision::default() })
+    }
+
+    pub(super) fn allow_fallback(&self, degraded: &Degraded) -> Result<()> {
+        match self.options.mode {
+            Mode::Required => Err(degraded.reason.clone().during(format_args!("`{MODE}` is required"))),
+            Mode::Auto | Mode::Disabled => Ok(()),
+        }
+    }
+
+    /// The ranges of what the historical partition, whose logs are `late`, has after `ends`.
+    fn late_rows(&self, late: &[Span], ends: &HashMap<Bucket, i64>) -> Result<Vec<Planned>> {
+        let rests = untiered(late, ends);
+        if self.table.key.is_empty() {
+            return self.logs(&rests);
+        }
+        for rest in &rests {
+            self.refuse_late_changes(rest.span)?;
+        }
+        Ok(Vec::new())
     }
 
     fn fluss_alone(&self, partitions: &[Partition]) -> Result<Vec<Planned>> {
         if !self.table.key.is_empty() {
-            return self.full_buckets(partitions, None);
+            return self.full_buckets(partitions);
         }
-        self.logs(&untiered(&self.context.run(retained_spans(self.table, partitions))?, &HashMap::new()))
+        self.logs(&untiered(&retained_spans(self.context, self.table, partitions)?, &HashMap::new()))
     }
 
     /// A long span is cut, so that several scanners can share it.
-    fn logs(&self, rests: &[Untiered]) -> Result<Vec<Planned>> {
+    pub(super) fn logs(&self, rests: &[Untiered]) -> Result<Vec<Planned>> {
         let mut ranges = Vec::new();
         for rest in rests.iter().filter(|rest| rest.records() > 0) {
             rest.check_retained()?;
@@ -147,133 +212,13 @@ impl Planner<'_> {
         Ok(ranges)
     }
 
-    fn full_buckets(&self, partitions: &[Partition], only: Option<&HashSet<Bucket>>) -> Result<Vec<Planned>> {
-        let states = self.context.run(snapshots_and_logs(
-            self.table,
-            partitions,
-            only,
-            self.options.snapshot_lease,
-        ))?;
+    pub(super) fn full_buckets(&self, partitions: &[Partition]) -> Result<Vec<Planned>> {
+        let states = snapshots_and_logs(self.context, self.table, partitions, self.options.snapshot_lease)?;
         let ranges = states.into_iter().map(|SnapshotAndLog { snapshot_id, log: span }| {
             let log = TailRef { table: self.pinned.clone(), span, max_records: None };
             // A snapshot holds at most one row for each record before it.
             (RangeKind::PkFull { log, snapshot_id }, Load::of(Span { start: 0, ..span }))
         });
         Ok(ranges.collect())
-    }
-
-    fn keyed_table(
-        &self,
-        lake: Lake,
-        rests: &[Untiered],
-        partitions: &[Partition],
-    ) -> Result<(Vec<Planned>, Option<Degraded>)> {
-        let (tails, not_in_lake): (Vec<&Untiered>, Vec<&Untiered>) =
-            rests.iter().partition(|rest| rest.follows_lake);
-        if let Err(degraded) = self.check_union(&lake, &tails) {
-            if self.options.mode == Mode::Required {
-                return Err(degraded.reason.during(format_args!("`{MODE}` is required")));
-            }
-            let (name, reason) = (&self.table.name, &degraded.reason);
-            self.context
-                .host
-                .logger()
-                .log(LogLevel::Info, format_args!("reading {name} from Fluss alone: {reason}"));
-            // The lake still serves the partitions that only it has.
-            let lake_only =
-                lake.splits.into_iter().filter(|split| split.bucket.is_none()).map(LakeSplit::alone);
-            return Ok((lake_only.chain(self.full_buckets(partitions, None)?).collect(), Some(degraded)));
-        }
-
-        let tail =
-            |span| TailRef { table: self.pinned.clone(), span, max_records: self.options.max_tail_rows };
-        let tail_of: HashMap<Bucket, Span> = tails.iter().map(|rest| (rest.span.bucket, rest.span)).collect();
-        let range = |LakeSplit { range: split, bucket, load }| match bucket {
-            Some(bucket) if !lake.ends.contains_key(&bucket) => Err(error!(
-                Stale,
-                "the lake has rows of {bucket}, but no offset for it; the partition may have been dropped and re-created"
-            )),
-            _ => Ok(match bucket.and_then(|bucket| tail_of.get(&bucket)) {
-                Some(&span) => {
-                    (RangeKind::LakeSuppress { split, tail: tail(span), key: self.table.key.clone() }, load)
-                }
-                None => (RangeKind::Lake(split), load),
-            }),
-        };
-        let mut ranges = lake.splits.into_iter().map(range).collect::<Result<Vec<_>>>()?;
-        ranges.extend(tails.iter().map(|rest| (RangeKind::PkTail(tail(rest.span)), Load::of(rest.span))));
-        ranges.extend(
-            self.full_buckets(partitions, Some(&not_in_lake.iter().map(|rest| rest.span.bucket).collect()))?,
-        );
-        Ok((ranges, None))
-    }
-
-    fn check_union(&self, lake: &Lake, tails: &[&Untiered]) -> Result<(), Degraded> {
-        let caps = [self.options.max_tail_rows, self.options.max_total_tail_rows];
-        let [max_tail_rows, max_total_tail_rows] = caps.map(|cap| cap.unwrap_or(u64::MAX));
-        if let Some((label, reason)) = &lake.disagreement {
-            return Err(Degraded {
-                label,
-                reason: error!(Unsupported, "{reason}, so its rows may differ from Fluss's"),
-            });
-        }
-        tails
-            .iter()
-            .try_for_each(|tail| tail.check_retained())
-            .map_err(|reason| Degraded { label: "tail-truncated", reason })?;
-        let reason = match tails.iter().find(|tail| tail.records() > max_tail_rows) {
-            Some(tail) => error!(
-                LimitExceeded,
-                "{} hold more than `{MAX_TAIL_ROWS}` ({max_tail_rows}) records", tail.span
-            ),
-            None if tails.iter().map(|tail| tail.records()).sum::<u64>() > max_total_tail_rows => {
-                error!(
-                    LimitExceeded,
-                    "the tails hold more than `{MAX_TOTAL_TAIL_ROWS}` ({max_total_tail_rows}) records"
-                )
-            }
-            None => return Ok(()),
-        };
-        Err(Degraded { label: "tail-too-large", reason })
-    }
-}
-
-/// The part of a bucket's log that is not in the lake.
-struct Untiered {
-    span: Span,
-    earliest: i64,
-    /// Whether the lake has what lies before it.
-    follows_lake: bool,
-}
-
-/// One for each bucket that was written after the lake's end, or at all if the lake has none.
-fn untiered(retained: &[Span], lake_ends: &HashMap<Bucket, i64>) -> Vec<Untiered> {
-    let rest = |retained: &Span| {
-        let lake_end = lake_ends.get(&retained.bucket).copied();
-        let span = Span { start: lake_end.unwrap_or(retained.start), ..*retained };
-        (lake_end.unwrap_or(0) < span.stop).then_some(Untiered {
-            span,
-            earliest: retained.start,
-            follows_lake: lake_end.is_some(),
-        })
-    };
-    retained.iter().filter_map(rest).collect()
-}
-
-impl Untiered {
-    fn records(&self) -> u64 {
-        (self.span.stop - self.span.start).max(0) as u64
-    }
-
-    fn check_retained(&self) -> Result<()> {
-        let Span { bucket, start, .. } = self.span;
-        if start < self.earliest {
-            bail!(
-                Stale,
-                "the log of {bucket} is needed from offset {start}, but now starts at {}",
-                self.earliest
-            );
-        }
-        Ok(())
     }
 }

@@ -1,29 +1,17 @@
 //! Where a Fluss cluster is, and who we are to it.
 
-use std::fmt;
 use std::num::NonZeroU16;
 
-use super::{Lookup, keys};
-use crate::error::{Result, bail, error};
+use super::{Login, Lookup, StorageOptions, keys};
+use crate::error::{Result, bail};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cluster {
     /// Each is `host:port`.
     pub(crate) servers: Vec<String>,
     pub(crate) login: Option<Login>,
-}
-
-/// Credentials for SASL PLAIN.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Login {
-    pub(crate) username: String,
-    pub(crate) password: String,
-}
-
-impl fmt::Debug for Login {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login").field("username", &self.username).finish_non_exhaustive()
-    }
+    /// The address of Fluss's remote storage, if the user names one apart from the lake's.
+    pub(crate) storage: StorageOptions,
 }
 
 impl Cluster {
@@ -33,13 +21,23 @@ impl Cluster {
             // Not echoed, as it may hold a password.
             bail!(InvalidInput, "a server address is `host:port` alone; give credentials as options");
         }
-        let servers = servers.split(',').map(parse_address).collect::<Result<_>>()?;
-        Ok(Self { servers, login: Login::parse(options)? })
+        let listed = servers.trim().trim_end_matches(',').split(',');
+        let mut storage = StorageOptions::default();
+        for prefix in [keys::CLIENT_STORAGE_PREFIX, &keys::as_typed(keys::CLIENT_STORAGE_PREFIX)] {
+            let named = options.all().keys();
+            storage.extend(named.filter_map(|key| Some((key.strip_prefix(prefix)?, options.text(key)?))));
+        }
+        Ok(Self {
+            servers: listed.map(parse_address).collect::<Result<_>>()?,
+            login: Login::parse(options)?,
+            storage: storage.place(),
+        })
     }
 }
 
 fn parse_address(text: &str) -> Result<String> {
-    let text = text.trim();
+    // Fluss's own client takes a listener's name in front, as a server's settings have it.
+    let text = text.split_once("://").map_or(text, |(_listener, address)| address).trim();
     let is_host = |host: &str| match host.strip_prefix('[') {
         Some(rest) => rest.ends_with(']'),
         None => !host.is_empty() && !host.contains([':', '/', ' ']),
@@ -47,41 +45,5 @@ fn parse_address(text: &str) -> Result<String> {
     match text.rsplit_once(':') {
         Some((host, port)) if is_host(host) && port.parse::<NonZeroU16>().is_ok() => Ok(text.to_owned()),
         _ => bail!(InvalidInput, "`{text}` is not `host:port` with a port from 1 to 65535"),
-    }
-}
-
-/// Users type the catalog's spelling, and Doris sends the one with `client` doubled.
-fn catalog_key(key: &str) -> String {
-    key.replacen("client.", "", 1)
-}
-
-impl Login {
-    /// As users type them.
-    pub(crate) fn option_names() -> [String; 4] {
-        [keys::SECURITY_PROTOCOL, keys::SASL_MECHANISM, keys::SASL_USERNAME, keys::SASL_PASSWORD]
-            .map(catalog_key)
-    }
-
-    fn parse(options: Lookup<'_>) -> Result<Option<Self>> {
-        let get = |key: &str| options.raw(&catalog_key(key)).or(options.raw(key)).filter(|v| !v.is_empty());
-        let word = |key: &str| get(key).map(|value| value.trim().to_ascii_uppercase());
-
-        match word(keys::SECURITY_PROTOCOL).as_deref() {
-            Some("SASL") => {}
-            None if get(keys::SASL_USERNAME).is_some() => {}
-            None | Some("PLAINTEXT") => return Ok(None),
-            Some(other) => {
-                bail!(Unsupported, "the security protocol `{other}` is neither PLAINTEXT nor SASL")
-            }
-        }
-        if let Some(mechanism) = word(keys::SASL_MECHANISM).filter(|name| name != "PLAIN") {
-            bail!(Unsupported, "the SASL mechanism `{mechanism}` is not supported; only PLAIN is");
-        }
-        let required = |key: &str| {
-            get(key)
-                .map(str::to_owned)
-                .ok_or_else(|| error!(InvalidInput, "SASL needs `{}`", catalog_key(key)))
-        };
-        Ok(Some(Self { username: required(keys::SASL_USERNAME)?, password: required(keys::SASL_PASSWORD)? }))
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Buf;
 
-use super::{Lookup, Properties, StorageOptions, keys};
+use super::{Lookup, Properties, StorageOptions, TableRef, keys, parse};
 use crate::error::{Result, bail, error};
 
 const JAVA_STREAM_MAGIC: [u8; 4] = [0xac, 0xed, 0, 5];
@@ -15,6 +15,10 @@ pub(crate) struct LakeRef {
     pub(crate) schema_id: Option<i64>,
     pub(crate) part: LakePart,
     pub(crate) options: StorageOptions,
+    /// Fluss has rows of this part too, so a time that ORC may have shifted is an error.
+    pub(crate) has_strict_times: bool,
+    /// Set if the storage keys come from a REST catalog: the Fluss table that names that catalog.
+    pub(crate) token_for: Option<Box<TableRef>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +61,23 @@ impl LakeRef {
                 keys::FILE_PATH
             ),
         };
+        let has_file = matches!(&part, LakePart::Slice(slice) if slice.deletions.is_some());
+        let has_vector = map.number(keys::DELETIONS_LENGTH, -1i64)?.is_some_and(|length| length > 0);
+        if !has_file && (has_vector || map.text(keys::DELETIONS_PATH).is_some()) {
+            bail!(
+                InvalidInput,
+                "a deletion vector needs both `{}` and `{}`",
+                keys::FILE_PATH,
+                keys::DELETIONS_PATH
+            );
+        }
+        let token_for = match map.flag(keys::CATALOG_TOKEN)? {
+            Some(true) => Some(Box::new(parse::table(map)?)),
+            _ => None,
+        };
         Ok(Self {
+            has_strict_times: map.flag(keys::STRICT_TIMES)?.unwrap_or(false),
+            token_for,
             table_path: map.text(keys::LAKE_PATH).map(str::to_owned),
             schema_id: map.number(keys::LAKE_SCHEMA_ID, 0)?,
             part,

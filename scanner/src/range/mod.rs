@@ -4,6 +4,7 @@ mod adbc;
 mod cluster;
 pub(crate) mod keys;
 mod lake;
+mod login;
 mod lookup;
 mod parse;
 mod print;
@@ -16,8 +17,9 @@ use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use self::adbc::{AdbcRange, AdbcRequest, AdbcTarget, DatabaseOptions, DriverRef};
-pub(crate) use self::cluster::{Cluster, Login};
+pub(crate) use self::cluster::Cluster;
 pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef, fuzz_split_framing};
+pub(crate) use self::login::Login;
 pub(crate) use self::lookup::{Lookup, decode_name};
 pub(crate) use self::storage::StorageOptions;
 use crate::error::{Error, Result, bail};
@@ -142,6 +144,12 @@ impl fmt::Display for Bucket {
             write!(f, "partition {partition}, ")?;
         }
         write!(f, "bucket {}", self.id)
+    }
+}
+
+impl Span {
+    pub(crate) fn holds(&self, offset: i64) -> bool {
+        (self.start..self.stop).contains(&offset)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::error::{Result, bail, error};
 
 impl Range {
     pub(crate) fn parse(properties: &Properties) -> Result<Self> {
+        keys::refuse_unknown(properties)?;
         let map = Lookup::new(properties);
         let range_type = map.text(keys::RANGE_TYPE).unwrap_or_default();
         let has_driver = map.text(keys::DRIVER_PATH).or(map.text(keys::DRIVER_URL)).is_some();
@@ -46,7 +47,7 @@ impl Range {
     }
 }
 
-fn table(map: Lookup<'_>) -> Result<TableRef> {
+pub(super) fn table(map: Lookup<'_>) -> Result<TableRef> {
     let servers = map.required(keys::BOOTSTRAP_SERVERS)?;
     Ok(TableRef {
         cluster: Cluster::parse(servers, map)

@@ -2,12 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{
-    LakePart, LakeRef, Properties, Range, RangeKind, Span, StorageOptions, TableRef, TailRef, is_secret, keys,
-};
-
-/// Options with any other prefix configure a catalog, which a range does not need.
-const STORAGE_PREFIXES: [&str; 2] = ["s3.", "fs."];
+use super::{LakePart, LakeRef, Properties, Range, RangeKind, Span, StorageOptions, TableRef, TailRef, keys};
 
 #[derive(Default)]
 struct Printer(Properties);
@@ -75,16 +70,17 @@ impl Printer {
     fn table(&mut self, table: &TableRef) {
         self.put(keys::BOOTSTRAP_SERVERS, table.cluster.servers.join(","));
         if let Some(login) = &table.cluster.login {
-            self.put(keys::SECURITY_PROTOCOL, "SASL");
+            self.put_some(keys::SECURITY_PROTOCOL, login.is_required.then_some("SASL"));
             self.put(keys::SASL_USERNAME, &login.username);
         }
+        self.options(keys::CLIENT_STORAGE_PREFIX, &table.cluster.storage.public_for_storage());
         self.put(keys::DATABASE, &table.name.database);
         self.put(keys::TABLE, &table.name.table);
         self.put_some(keys::TABLE_ID, table.id);
         self.put_some(keys::TABLE_CREATED, table.created_ms);
         self.put_some(keys::LIVE_SCHEMA_ID, table.live_schema_id);
         self.put_some(keys::PINNED_SCHEMA_ID, table.pinned_schema_id);
-        self.storage(&table.storage);
+        self.options(keys::LAKE_OPTION_PREFIX, &table.storage.public_for_storage());
     }
 
     fn span(&mut self, span: &Span) {
@@ -102,7 +98,13 @@ impl Printer {
     fn split(&mut self, lake: &LakeRef) {
         self.put_some(keys::LAKE_PATH, lake.table_path.as_ref());
         self.put_some(keys::LAKE_SCHEMA_ID, lake.schema_id);
-        self.storage(&lake.options);
+        self.put_some(keys::STRICT_TIMES, lake.has_strict_times.then_some(true));
+        self.options(keys::LAKE_OPTION_PREFIX, &lake.options.public_for_storage());
+        if let Some(table) = &lake.token_for {
+            self.put(keys::CATALOG_TOKEN, true);
+            self.table(table);
+            self.options(keys::LAKE_OPTION_PREFIX, &lake.options.public_for_catalog());
+        }
         let slice = match &lake.part {
             LakePart::Split(split) => return self.put(keys::LAKE_SPLIT, BASE64_STANDARD.encode(split)),
             LakePart::Slice(slice) => slice,
@@ -118,13 +120,9 @@ impl Printer {
         }
     }
 
-    fn storage(&mut self, options: &StorageOptions) {
+    fn options(&mut self, prefix: &str, options: &StorageOptions) {
         for (name, value) in &options.0 {
-            let lower = name.to_ascii_lowercase();
-            let for_storage = STORAGE_PREFIXES.iter().any(|prefix| lower.starts_with(prefix));
-            if for_storage && !is_secret(name) {
-                self.put(&format!("{}{name}", keys::LAKE_OPTION_PREFIX), value);
-            }
+            self.put(&format!("{prefix}{name}"), value);
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Lookup, Properties, keys};
+use super::{Lookup, Properties, is_secret, keys};
+use crate::suggest::nearest;
 
 /// Paimon's name of each storage option, and how a BE gets it.
 const BE_PROPERTIES: [(&str, &str); 8] = [
@@ -18,6 +19,48 @@ const BE_PROPERTIES: [(&str, &str); 8] = [
 const CREDENTIALS_PROVIDER: &str = "AWS_CREDENTIALS_PROVIDER_TYPE";
 const S3_PREFIXES: [&str; 3] = ["s3.", "s3a.", "fs.s3a."];
 
+/// Where requests go, and so where credentials go.
+const ENDPOINTS: [&str; 2] = ["s3.endpoint", "fs.oss.endpoint"];
+/// How requests are addressed there.
+const ADDRESSING: [&str; 2] = ["s3.region", "s3.path-style-access"];
+/// The storage options that a BE has no name for.
+const OTHER_STORAGE_OPTIONS: [&str; 9] = [
+    "s3.anonymous",
+    "s3.assumed.role.session.name",
+    "s3.sse-c.algorithm",
+    "s3.sse-c.key",
+    "s3.sse-c.key.md5",
+    "fs.oss.endpoint",
+    "fs.oss.accessKeyId",
+    "fs.oss.accessKeySecret",
+    "fs.oss.securityToken",
+];
+const PUBLIC_CATALOG_OPTIONS: [&str; 9] = [
+    "metastore",
+    "warehouse",
+    "uri",
+    "prefix",
+    "token.provider",
+    "data-token.enabled",
+    "dlf.region",
+    "dlf.signing-algorithm",
+    "dlf.oss-endpoint",
+];
+/// Any of these logs in to a REST catalog.
+const CATALOG_LOGINS: [&str; 4] = ["token", "dlf.access-key-id", "dlf.token-loader", "dlf.token-path"];
+const OTHER_CATALOG_OPTIONS: [&str; 4] =
+    ["dlf.access-key-secret", "dlf.security-token", "dlf.token-ecs-metadata-url", "dlf.token-ecs-role-name"];
+/// Sent with each request to a REST catalog.
+const CATALOG_PREFIXES: [&str; 2] = ["header.", "user-agent."];
+
+fn storage_names() -> impl Iterator<Item = &'static str> {
+    BE_PROPERTIES.iter().map(|&(name, _)| name).chain(OTHER_STORAGE_OPTIONS)
+}
+
+fn all_names() -> impl Iterator<Item = &'static str> {
+    storage_names().chain(PUBLIC_CATALOG_OPTIONS).chain(CATALOG_LOGINS).chain(OTHER_CATALOG_OPTIONS)
+}
+
 /// They may hold secrets.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct StorageOptions(pub(crate) Properties);
@@ -32,6 +75,56 @@ impl StorageOptions {
     /// As a BE gets them.
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         BE_PROPERTIES.iter().map(|&(_, name)| name).chain([CREDENTIALS_PROVIDER])
+    }
+
+    /// Whether an option with this name after `fluss.lake.paimon.` has any effect here.
+    pub(crate) fn is_known(name: &str) -> bool {
+        let name = paimon_name(name);
+        all_names().any(|known| known == name)
+            || CATALOG_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    pub(crate) fn nearest_name(name: &str) -> Option<&'static str> {
+        nearest(&paimon_name(name), all_names())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    fn only(&self, keeps: impl Fn(&str, &str) -> bool) -> Self {
+        let kept = self.0.iter().filter(|(name, value)| keeps(name, value));
+        Self(kept.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
+    /// The options that say where the storage is.
+    pub(crate) fn place(&self) -> Self {
+        self.only(|name, _| ENDPOINTS.contains(&name) || ADDRESSING.contains(&name))
+    }
+
+    pub(crate) fn endpoints(&self) -> Self {
+        self.only(|name, _| ENDPOINTS.contains(&name))
+    }
+
+    /// The options that cannot send a request to another server.
+    pub(crate) fn harmless(&self) -> Self {
+        let is_word = |value: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        self.only(|name, value| (ADDRESSING.contains(&name) || name == "s3.anonymous") && is_word(value))
+    }
+
+    /// A URL may hold a password in front of its `@`.
+    pub(crate) fn public_for_storage(&self) -> Self {
+        self.only(|name, value| {
+            storage_names().any(|known| known == name) && !is_secret(name) && !value.contains('@')
+        })
+    }
+
+    pub(super) fn public_for_catalog(&self) -> Self {
+        self.only(|name, value| PUBLIC_CATALOG_OPTIONS.contains(&name) && !value.contains(['@', '?']))
+    }
+
+    pub(crate) fn has_catalog_login(&self) -> bool {
+        CATALOG_LOGINS.iter().any(|name| self.0.contains_key(*name))
     }
 
     /// `fluss.lake.paimon.*` outranks a BE's storage properties.
@@ -59,6 +152,9 @@ impl StorageOptions {
 }
 
 fn paimon_name(name: &str) -> String {
+    if name == "oss.endpoint" {
+        return format!("fs.{name}");
+    }
     let Some(rest) = S3_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)) else {
         return name.to_owned();
     };

@@ -24,6 +24,13 @@ pub(super) fn open(
 
     // Whatever the range says, the log must join on to what lies below it, or rows would be missing.
     let needed = snapshot.as_ref().map_or(0, |snapshot| snapshot.log_offset);
+    if range.span.stop < needed {
+        bail!(
+            InvalidInput,
+            "`fluss.log_stop_offset` is {}, but the snapshot holds the changes up to offset {needed}",
+            range.span.stop
+        );
+    }
     match range.span.start {
         EARLIEST => tail.start_at(needed),
         start if start > needed && range.span.stop > needed => {

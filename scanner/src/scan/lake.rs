@@ -13,7 +13,8 @@ use crate::error::{Result, bail};
 use crate::host::Context;
 use crate::merge::{Marked, MarkedStream, Run, RunMerge, hides_no_row, only_writes, rank_newest_first};
 use crate::range::{LakeRef, TailRef, Wanted};
-use crate::source::lake::{DataFile, DataSplit, LakeTable, Part};
+use crate::source::fluss::Table;
+use crate::source::lake::{DataFile, DataSplit, LakeTable, Part, TimeCheck};
 
 const SMALL_LIMIT: u64 = 10_000;
 
@@ -22,6 +23,7 @@ struct LakeScan {
     table: Arc<LakeTable>,
     part: Part,
     selection: Selection,
+    times: TimeCheck,
 }
 
 /// `suppress` is the tail and the key columns that the range names.
@@ -32,12 +34,13 @@ pub(super) fn open(
     wanted: &Wanted,
     limit: Option<u64>,
 ) -> Result<Reader> {
-    let (table, part) = LakeTable::open(context, range)?;
+    let (table, part) = open_table(context, range)?;
     let needs_keys =
         suppress.is_some() || (split_to_merge(&table, &part).is_some() && table.has_sorted_runs());
     let selection = Selection::new(&table.schema, wanted, if needs_keys { &table.key } else { &[] })?;
     let (schema, output) = (selection.output_schema()?, selection.clone());
-    let mut scan = LakeScan { context: context.clone(), table, part, selection };
+    let times = if range.has_strict_times { TimeCheck::Strict } else { TimeCheck::AsPaimon };
+    let mut scan = LakeScan { context: context.clone(), table, part, selection, times };
 
     let rows: RowStream = match suppress {
         Some((tail, key)) => {
@@ -53,6 +56,17 @@ pub(super) fn open(
         None => Box::new(scan.without_own_merge()?.map(move |changes| output.of_changes(changes?))),
     };
     Ok(Reader { schema, rows })
+}
+
+fn open_table(context: &Context, range: &LakeRef) -> Result<(Arc<LakeTable>, Part)> {
+    let Some(planned) = &range.token_for else {
+        return LakeTable::open(context, range, &range.options, None);
+    };
+    let table = Table::open_once(context, planned)?;
+    let options = table.lake_options(&range.options);
+    // A scanner that cannot log in to the catalog may have storage keys of its own.
+    let token_name = options.has_catalog_login().then(|| table.lake_name());
+    LakeTable::open(context, range, &options, token_name)
 }
 
 /// The split, if several of its files may hold a key.
@@ -92,6 +106,7 @@ impl LakeScan {
             self.selection.read.clone(),
             self.selection.untouched(),
             pruning,
+            self.times,
         );
         if self.table.ignores_deletes() {
             Box::new(changes.map(|changes| only_writes(changes?)))

@@ -131,7 +131,7 @@ mod tests {
         let context = Context::new(&Host::new(Settings::default()).unwrap());
         let columns = Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, false)]));
         let id = TailId {
-            cluster: Cluster { servers: vec![], login: None },
+            cluster: Cluster { servers: vec![], login: None, storage: Default::default() },
             table_id: 1,
             created_ms: 1,
             span: Span { bucket: Bucket { partition: None, id: 0 }, start: 0, stop: 1 },

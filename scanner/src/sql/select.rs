@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::CATALOG;
-use super::condition::{Conjunct, conjuncts};
+use super::condition::{Conjunct, Expr, conjuncts};
 use super::tokens::Tokens;
 use crate::error::{Result, bail};
 use crate::range::TableName;
@@ -16,6 +16,8 @@ pub(crate) struct Select {
     pub(crate) view: View,
     pub(crate) condition: Vec<Conjunct>,
     pub(crate) limit: Option<u64>,
+    /// Every name is quoted, and every conjunct is in parentheses.
+    pub(crate) is_spelled_as_by_doris: bool,
 }
 
 /// Which rows of a table are meant.
@@ -40,7 +42,14 @@ pub(crate) enum Projection {
 impl Select {
     /// `SELECT * FROM table`.
     pub(crate) fn all(table: TableName, view: View) -> Self {
-        Self { projection: Projection::All, table, view, condition: Vec::new(), limit: None }
+        Self {
+            projection: Projection::All,
+            table,
+            view,
+            condition: Vec::new(),
+            limit: None,
+            is_spelled_as_by_doris: false,
+        }
     }
 
     pub(crate) fn parse(sql: &str) -> Result<Self> {
@@ -63,7 +72,9 @@ impl Select {
         let limit = tokens.take_keyword(Keyword::LIMIT).then(|| row_count(tokens)).transpose()?;
         while tokens.take(&Token::SemiColon) {}
         tokens.expect(&Token::EOF, "the end")?;
-        Ok(Self { projection, table, view, condition, limit })
+        let is_enclosed = |conjunct: &Conjunct| matches!(conjunct.expr, Expr::Parenthesized(_));
+        let is_spelled_as_by_doris = !tokens.has_bare_name && condition.iter().all(is_enclosed);
+        Ok(Self { projection, table, view, condition, limit, is_spelled_as_by_doris })
     }
 }
 
@@ -149,6 +160,7 @@ mod tests {
             ("SELECT count(a) FROM d.t", "`a`"),
             ("SELECT a, count(*) FROM d.t", "`count`"),
             ("SELECT DISTINCT a FROM d.t", "`DISTINCT`"),
+            ("SELECT * FROM d.t /*+ OPTIONS('scan.snapshot-id' = '1') */", "hint `/*+ OPTIONS("),
             ("DELETE FROM d.t", "`DELETE`"),
             ("", "found the end"),
         ] {

@@ -2,7 +2,7 @@
 
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use crate::error::{Error, Result, bail, error};
 
@@ -12,6 +12,8 @@ const MAX_SQL_BYTES: usize = 1 << 20;
 pub(super) struct Tokens {
     tokens: Vec<Token>,
     pub(super) position: usize,
+    /// Whether a name without quotes has been read.
+    pub(super) has_bare_name: bool,
 }
 
 impl Tokens {
@@ -24,8 +26,16 @@ impl Tokens {
         }
         let tokens = Tokenizer::new(&GenericDialect, sql.trim_start_matches('\u{feff}')).tokenize();
         let mut tokens = tokens.map_err(|cause| error!(InvalidInput, "{cause}"))?;
+        for token in &tokens {
+            if let Token::Whitespace(Whitespace::MultiLineComment(comment)) = token
+                && comment.starts_with('+')
+            {
+                let name = comment.split_inclusive('(').next().unwrap_or_default();
+                bail!(Unsupported, "the hint `/*{name:.60}...*/` is not supported; give options as options");
+            }
+        }
         tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-        Ok(Self { tokens, position: 0 })
+        Ok(Self { tokens, position: 0, has_bare_name: false })
     }
 
     pub(super) fn peek(&self, ahead: usize) -> &Token {
@@ -63,6 +73,7 @@ impl Tokens {
             bail!(Unsupported, "the function `{}` is not supported; the form is {GRAMMAR}", word.value);
         }
         let name = word.value.clone();
+        self.has_bare_name |= word.quote_style.is_none();
         self.position += 1;
         Ok(name)
     }

@@ -1,7 +1,7 @@
 //! What users type.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
@@ -132,9 +132,16 @@ pub struct Output {
     /// How to write the rows [default: by the extension of --output, or else table]
     #[arg(short, long, value_enum, ignore_case = true)]
     pub format: Option<Format>,
-    /// Write to this file, which appears only once it is complete
+    /// Write to this file, which appears only once it is complete; - is standard output
     #[arg(short = 'o', long = "output", value_name = "FILE")]
-    pub file: Option<PathBuf>,
+    file: Option<PathBuf>,
+}
+
+impl Output {
+    /// `None` for standard output.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref().filter(|file| *file != Path::new("-"))
+    }
 }
 
 #[derive(Args)]

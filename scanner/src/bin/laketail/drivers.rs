@@ -19,6 +19,7 @@ pub fn check(host: &Host, path: String, mut range: Properties) -> Result<(), Fai
         ("path", report.path.display().to_string()),
         ("md5", report.md5),
         ("sha256", report.sha256),
+        ("pinned by", if report.pins.is_empty() { "nothing".into() } else { report.pins.join(", ") }),
         ("entry point", report.entry_point),
         ("ADBC", report.adbc_version.into()),
         ("name", name),

@@ -8,6 +8,7 @@ mod failure;
 mod formats;
 mod input;
 mod interrupt;
+mod option_file;
 mod options;
 mod progress;
 mod run;
@@ -22,6 +23,7 @@ use laketail::{Host, Settings};
 use self::arguments::{Arguments, Command, DriverCommand, Statement, Table};
 use self::destination::Stream;
 use self::failure::{Failure, exit_status};
+use self::option_file::Names;
 use self::run::Job;
 
 #[global_allocator]
@@ -42,7 +44,11 @@ fn main() -> ExitCode {
 fn execute(arguments: Arguments) -> Result<(), Failure> {
     let program = std::env::current_exe()?;
     let home = program.parent().unwrap_or(&program);
-    let (host, options) = (&Host::new(Settings::load(home)?)?, arguments.options.gather()?);
+    let host = &Host::new(Settings::load(home)?)?;
+    let options = arguments.options.gather(match arguments.command {
+        Command::Scan { .. } | Command::Driver(_) => Names::RangeKeys,
+        _ => Names::PlannerOptions,
+    })?;
     let plan = |statement: &Statement| laketail::plan(host, &statement.uri, &statement.sql, &options);
     match arguments.command {
         Command::Query { statement, output, reading } => {

@@ -66,7 +66,7 @@ impl Job {
         output: &Output,
         reading: &Reading,
     ) -> Result<(), Failure> {
-        let (format, file) = (output.format()?, output.file.as_deref());
+        let (format, file) = (output.format()?, output.file());
         // In `plan | scan` that is also what a failed plan looks like, and it must not replace a file.
         if file.is_some() && self.schema.is_none() && self.ranges.is_empty() {
             return Err(bad_input("there are no ranges, so the output file would have no columns"));

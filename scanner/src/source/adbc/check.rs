@@ -14,7 +14,7 @@ use super::stream::Stream;
 use super::{registry, threads};
 use crate::error::{Result, error};
 use crate::host::{Context, Host};
-use crate::range::{DatabaseOptions, DriverRef, Lookup, Properties};
+use crate::range::{DatabaseOptions, DriverRef, Lookup, Properties, keys};
 
 /// A driver that was allowed, verified and loaded.
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub struct DriverReport {
     pub md5: String,
     /// As `driver_checksum` takes it, with its prefix.
     pub sha256: String,
+    /// The names under `[driver_checksums]` whose digests it was checked against.
+    pub pins: Vec<String>,
     /// The function that initialized the driver.
     pub entry_point: String,
     /// The version of ADBC that it implements.
@@ -37,9 +39,11 @@ pub struct DriverReport {
 /// Resolves, verifies and loads a driver. `properties` are an ADBC range's keys; only `driver_path`
 /// is needed.
 pub fn check_driver(host: &Host, properties: &Properties) -> Result<DriverReport> {
+    keys::refuse_unknown(properties)?;
     let (wanted, options) = (DriverRef::parse(Lookup::new(properties))?, DatabaseOptions::parse(properties));
     with_driver(&Context::new(host), wanted, move |loaded| DriverReport {
         path: loaded.path,
+        pins: loaded.pins,
         md5: loaded.digests.md5.to_string(),
         sha256: loaded.digests.sha256.to_string(),
         entry_point: loaded.driver.entry_point.clone(),

@@ -34,6 +34,8 @@ pub(super) struct Loaded {
     pub(super) driver: &'static Driver,
     pub(super) path: PathBuf,
     pub(super) digests: Digests,
+    /// The names under `[driver_checksums]` that applied.
+    pub(super) pins: Vec<String>,
 }
 
 /// Checks the host's rules on every call, since hosts of one process may differ in them.
@@ -41,7 +43,8 @@ pub(super) fn load(wanted: &DriverRef, settings: &Settings, counters: &Counters)
     let DriverFile { file, path, pinned } = DriverFile::open(&wanted.location, settings)?;
     let verify = |digests: Digests| -> Result<Digests> {
         let from_range = wanted.checksum.iter().map(|digest| ("driver_checksum", digest));
-        for (source, expected) in pinned.iter().map(|digest| ("[driver_checksums]", digest)).chain(from_range)
+        for (source, expected) in
+            pinned.iter().map(|(_, digest)| ("[driver_checksums]", digest)).chain(from_range)
         {
             let actual = if matches!(expected, Checksum::Md5(_)) { digests.md5 } else { digests.sha256 };
             if actual != *expected {
@@ -87,7 +90,7 @@ pub(super) fn load(wanted: &DriverRef, settings: &Settings, counters: &Counters)
         })?;
         DRIVERS.get_or_make((digests, name.clone()), || Driver::initialize(name, init))
     })?;
-    Ok(Loaded { driver, path, digests })
+    Ok(Loaded { driver, path, digests, pins: pinned.into_iter().map(|(name, _)| name).collect() })
 }
 
 /// As the ADBC driver manager: `libfoo_bar.so.1` gives `AdbcFooBarInit`.

@@ -1,10 +1,11 @@
 //! From what a range calls its driver to an open file that the host allows.
 
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Result, bail, error};
 use crate::host::{Checksum, Settings};
@@ -13,8 +14,8 @@ pub(super) struct DriverFile {
     pub(super) file: File,
     /// With every link followed.
     pub(super) path: PathBuf,
-    /// What the host's settings say that its digest is.
-    pub(super) pinned: Vec<Checksum>,
+    /// What the host's settings say that its digest is, and under which name.
+    pub(super) pinned: Vec<(String, Checksum)>,
 }
 
 impl DriverFile {
@@ -25,9 +26,7 @@ impl DriverFile {
             _ => error!(Unavailable, "cannot read {}: {cause}", written.display()),
         };
         let path = fs::canonicalize(&written).map_err(unreadable)?;
-        let holds_it =
-            |folder: &PathBuf| fs::canonicalize(folder).is_ok_and(|folder| path.starts_with(folder));
-        if !settings.driver_dirs.iter().any(holds_it) {
+        if !is_allowed(&path, &settings.driver_dirs) {
             bail!(
                 PermissionDenied,
                 "{} is outside driver_dirs, which is {:?}",
@@ -54,10 +53,47 @@ impl DriverFile {
                 || absolute_path(name, &settings.driver_dirs)
                     .is_ok_and(|named| fs::canonicalize(named).is_ok_and(|real| real == path))
         };
-        let pinned =
-            settings.driver_checksums.iter().filter(|(name, _)| names_it(name)).map(|(_, &digest)| digest);
-        Ok(Self { pinned: pinned.collect(), file, path })
+        let mut pinned = Vec::new();
+        for (name, digest) in &settings.driver_checksums {
+            if names_it(name) {
+                pinned.push((name.clone(), *digest));
+            } else if !names_a_driver(name, &settings.driver_dirs) {
+                // It may be this very driver's pin, misspelt.
+                bail!(
+                    PermissionDenied,
+                    "`{name}` in [driver_checksums] matches no file in driver_dirs, so no driver is loaded; correct or remove it"
+                );
+            }
+        }
+        Ok(Self { pinned, file, path })
     }
+}
+
+/// `real` has every link followed.
+fn is_allowed(real: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| fs::canonicalize(folder).is_ok_and(|folder| real.starts_with(folder)))
+}
+
+/// `pin` is an absolute path, or the name of a file in or below one of `folders`.
+fn names_a_driver(pin: &str, folders: &[PathBuf]) -> bool {
+    let is_driver =
+        |path: &Path| fs::canonicalize(path).is_ok_and(|real| real.is_file() && is_allowed(&real, folders));
+    if pin.starts_with('/') {
+        return is_driver(Path::new(pin));
+    }
+    let mut unsearched = VecDeque::from(folders.to_vec());
+    while let Some(folder) = unsearched.pop_front() {
+        if is_driver(&folder.join(pin)) {
+            return true;
+        }
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        unsearched.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+    false
 }
 
 pub(super) fn descriptor_path(file: &File) -> PathBuf {

@@ -1,18 +1,16 @@
-//! What a planner asks about a table: partitions, offsets, the lake snapshot and permission.
+//! What a planner asks about a table: partitions, the lake snapshot and permission.
 
 use std::collections::HashMap;
 
-use futures::future::try_join_all;
-
 use super::fault::{Fault, code};
 use super::fetch::Fetch;
-use super::proto::{GetLakeSnapshotRequest, ListOffsetsRequest, ListPartitionInfosRequest, NOT_A_FOLLOWER};
-use super::routes::Route;
+use super::proto::{GetLakeSnapshotRequest, ListPartitionInfosRequest};
 use super::table::{Table, check_bucket_count};
 use crate::error::Result;
 use crate::range::Bucket;
 
 /// A partition that Fluss holds now. A table without partitions has one, with no id or values.
+#[derive(Clone)]
 pub(crate) struct Partition {
     pub(crate) id: Option<i64>,
     /// As Fluss spells them, in the order of the partition keys.
@@ -29,11 +27,10 @@ pub(crate) struct LakeSnapshot {
     pub(crate) ends: HashMap<Bucket, i64>,
 }
 
-/// Numbered as the protocol's offset types.
-#[derive(Clone, Copy)]
-pub(crate) enum LogEnd {
-    Earliest = 0,
-    Latest = 1,
+impl Partition {
+    pub(crate) fn buckets(&self) -> impl Iterator<Item = Bucket> {
+        self.buckets.iter().map(|&id| Bucket { partition: self.id, id })
+    }
 }
 
 impl Table {
@@ -75,38 +72,6 @@ impl Table {
             Some((bucket, entry.log_offset.filter(|&offset| offset >= 0)?))
         });
         Ok(Some(LakeSnapshot { id: response.snapshot_id, ends: ends.collect() }))
-    }
-
-    /// One offset for each of `buckets`, in their order.
-    pub(crate) async fn offsets(
-        &self,
-        partition: Option<i64>,
-        buckets: &[i32],
-        end: LogEnd,
-    ) -> Result<Vec<i64>> {
-        let ask = |route: std::sync::Arc<Route>| async move {
-            let mut by_leader = HashMap::<&str, ListOffsetsRequest>::new();
-            for &bucket in buckets {
-                let request = by_leader.entry(route.leader(bucket)?).or_insert_with(|| ListOffsetsRequest {
-                    follower_server_id: NOT_A_FOLLOWER,
-                    offset_type: end as i32,
-                    table_id: self.id,
-                    partition_id: partition,
-                    bucket_id: Vec::new(),
-                    routing_bucket_count: Some(route.bucket_count),
-                });
-                request.bucket_id.push(bucket);
-            }
-            let calls = by_leader.iter().map(|(leader, request)| self.client.call(leader, request));
-            let mut offsets = HashMap::new();
-            for answer in try_join_all(calls).await?.into_iter().flat_map(|response| response.buckets_resp) {
-                Fault::check(answer.error_code, answer.error_message.as_deref())?;
-                offsets.extend(answer.offset.map(|offset| (answer.bucket_id, offset)));
-            }
-            let offsets = buckets.iter().map(|bucket| offsets.get(bucket).copied());
-            offsets.collect::<Option<_>>().ok_or_else(|| Fault::malformed("a bucket has no offset"))
-        };
-        self.client.retry(|| self.on_route(partition, ask)).await
     }
 
     /// Fails unless the user may read the table. Fluss checks that only in a fetch, so this asks

@@ -3,31 +3,34 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use futures::TryFutureExt;
+use futures::stream::FuturesUnordered;
+use futures::{StreamExt, TryFutureExt};
 use parking_lot::Mutex;
 
 use super::connection::Connection;
 use super::fault::Fault;
 use super::proto::{Request, ServerNode};
 use super::routes::Routes;
-use super::tokens::Tokens;
 use crate::error::{Error, Result, error};
 use crate::host::{Host, Patience};
 use crate::range::Cluster;
-use crate::source::storage::StorageClients;
+use crate::source::storage::{StorageClients, TokenSlot};
 
 const MAX_IDLE_PER_SERVER: usize = 64;
+/// How long a silent server is waited for before the next one is asked as well.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 pub(crate) struct Client {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     pub(super) patience: Patience,
     idle: Mutex<HashMap<String, Vec<Connection>>>,
     /// Servers to ask for metadata, the one that last answered first.
     servers: Mutex<Vec<String>>,
     has_answered: AtomicBool,
     pub(super) routes: Routes,
-    pub(super) tokens: Tokens,
+    pub(super) token: TokenSlot,
     pub(super) storage_clients: Arc<StorageClients>,
 }
 
@@ -44,7 +47,7 @@ impl Client {
             servers: Mutex::new(cluster.servers.clone()),
             has_answered: AtomicBool::new(false),
             routes: Routes::default(),
-            tokens: Tokens::default(),
+            token: TokenSlot::default(),
             storage_clients: host.shared(),
         };
         let clients = host.shared::<Clients>();
@@ -106,15 +109,22 @@ impl Client {
 
     /// One round of the known servers, for a request that any of them can answer.
     pub(super) async fn call_any<R: Request>(&self, request: &R) -> Result<R::Response, Fault> {
-        let servers = self.servers.lock().clone();
+        let mut unasked = self.servers.lock().clone().into_iter();
+        let mut calls = FuturesUnordered::new();
         let mut faults = Vec::new();
-        for address in servers {
-            match self.call(&address, request).await {
-                Err(fault) if fault.may_pass() => {
+        loop {
+            if let Some(address) = unasked.next() {
+                calls.push(async move { (self.call(&address, request).await, address) });
+            }
+            match tokio::time::timeout(HEAD_START, calls.next()).await {
+                Err(_silence) => {}
+                Ok(None) => break,
+                Ok(Some((Err(fault), address))) if fault.may_pass() => {
                     self.servers.lock().sort_by_key(|server| *server == address);
                     faults.push(fault);
                 }
-                outcome => {
+                Ok(Some((outcome, address))) => {
+                    self.servers.lock().sort_by_key(|server| *server != address);
                     self.has_answered.store(true, Relaxed);
                     return outcome;
                 }

@@ -10,8 +10,9 @@ use socket2::SockRef;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::fault::Fault;
-use super::proto::{ApiVersionsRequest, AuthenticateRequest, ErrorResponse, Request};
+use super::fault::{Fault, code};
+use super::proto::{ApiVersion, ApiVersionsRequest, AuthenticateRequest, ErrorResponse, Request};
+use crate::error::error;
 use crate::range::Login;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,29 +26,65 @@ pub(super) struct Connection {
     address: String,
     socket: BufReader<TcpStream>,
     request_id: i32,
+    /// What the server offers.
+    versions: Vec<ApiVersion>,
 }
 
 impl Connection {
     pub(super) async fn open(address: &str, login: Option<&Login>) -> Result<Self, Fault> {
+        let mut connection = Self::connect(address).await?;
+        let Some(login) = login else { return Ok(connection) };
+        let token = format!("\0{}\0{}", login.username, login.password.as_deref().unwrap_or_default());
+        match connection.call(&AuthenticateRequest { protocol: "PLAIN".into(), token: token.into() }).await {
+            Ok(_) => Ok(connection),
+            // Fluss's own client ignores a user name unless it is told to use SASL.
+            Err(Fault::Server { code: code::AUTHENTICATION, message })
+                if !login.is_required && message.contains("server is 'PLAINTEXT'") =>
+            {
+                Self::connect(address).await
+            }
+            Err(fault) if login.password.is_none() && !fault.may_pass() => Err(Login::no_password().into()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn connect(address: &str) -> Result<Self, Fault> {
         let connect = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address));
         let socket = connect
             .await
             .unwrap_or_else(|elapsed| Err(elapsed.into()))
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
             .map_err(|cause| Fault::Unreachable(format!("cannot connect to Fluss at {address}: {cause}")))?;
-        let mut connection =
-            Self { address: address.to_owned(), socket: BufReader::new(socket), request_id: 0 };
+        let mut connection = Self {
+            address: address.to_owned(),
+            socket: BufReader::new(socket),
+            request_id: 0,
+            versions: Vec::new(),
+        };
 
         let hello = ApiVersionsRequest {
             client_software_name: "laketail".into(),
             client_software_version: env!("CARGO_PKG_VERSION").into(),
         };
-        connection.call(&hello).await?;
-        if let Some(Login { username, password }) = login {
-            let token = format!("\0{username}\0{password}").into();
-            connection.call(&AuthenticateRequest { protocol: "PLAIN".into(), token }).await?;
-        }
+        connection.versions = connection.call(&hello).await?.api_versions;
         Ok(connection)
+    }
+
+    /// The newest version of the call that both sides know.
+    fn version<R: Request>(&self) -> Result<i16, Fault> {
+        let Some(offered) = self.versions.iter().find(|api| api.api_key == i32::from(R::API_KEY)) else {
+            return Ok(0);
+        };
+        let version = offered.max_version.min(R::NEWEST_VERSION.into());
+        if version < offered.min_version {
+            let (address, key, oldest) = (&self.address, R::API_KEY, offered.min_version);
+            return Err(error!(
+                Unsupported,
+                "Fluss at {address} needs version {oldest} of call {key}, which is newer than this reader"
+            )
+            .into());
+        }
+        Ok(version as i16)
     }
 
     /// After an error, or if the future is dropped, the connection must not be used again.
@@ -56,7 +93,7 @@ impl Connection {
         let mut frame = Vec::new();
         frame.put_u32(8 + request.encoded_len() as u32);
         frame.put_i16(R::API_KEY);
-        frame.put_i16(0);
+        frame.put_i16(self.version::<R>()?);
         frame.put_i32(self.request_id);
         frame.extend(request.encode_to_vec());
 

@@ -4,6 +4,8 @@ use crate::error::{Error, ErrorKind, error};
 
 /// Error codes of the protocol.
 pub(super) mod code {
+    /// Among much else, a coordinator that is starting, and a tiering commit that races a lookup.
+    pub const UNKNOWN: i32 = -1;
     pub const NETWORK: i32 = 1;
     pub const CORRUPT_MESSAGE: i32 = 3;
     pub const NO_DATABASE: i32 = 4;
@@ -71,6 +73,7 @@ impl Fault {
         match self {
             Self::Unreachable(_) | Self::Passing(_) => true,
             Self::Server { code, .. } => [
+                UNKNOWN,
                 NETWORK,
                 LOG_STORAGE,
                 KV_STORAGE,
@@ -99,7 +102,10 @@ impl From<Fault> for Error {
         let kind = match fault {
             Fault::Final(error) => return error,
             _ => match fault.code() {
-                Some(NO_DATABASE | NO_TABLE | NO_SCHEMA | NO_PARTITION) => ErrorKind::NotFound,
+                // Not `NotFound`, on which a BE skips the range and lets the query succeed.
+                Some(NO_DATABASE | NO_TABLE | NO_SCHEMA | NO_PARTITION) => {
+                    return error!(Stale, "{fault}; plan the query again");
+                }
                 Some(INVALID_TABLE) => ErrorKind::InvalidInput,
                 Some(AUTHENTICATION | AUTHORIZATION) => ErrorKind::PermissionDenied,
                 Some(CORRUPT_MESSAGE) => ErrorKind::Corrupt,

@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::admin::LogEnd;
 use super::batch::LogBatch;
 use super::fault::{Fault, code};
+use super::offsets::Ends;
 use super::proto::{
     FetchBucket, FetchLogRequest, FetchTable, FetchedBucket, NOT_A_FOLLOWER, RemoteLogFetchInfo,
 };
 use super::remote::RemoteSegments;
 use super::table::Table;
 use crate::error::{Result, error};
+use crate::host::Counters;
 use crate::range::{Bucket, EARLIEST, Span};
 
 const REMOTE_FIRST: i32 = 1;
@@ -20,6 +22,8 @@ const BYTES_PER_RECORD: usize = 1 << 10;
 /// An unprojected fetch is cut in the middle of a batch, and that part is sent again. Batches of
 /// this size or more are asked for one at a time, which wastes nothing.
 const LARGE_BATCH_BYTES: usize = 512 << 10;
+/// While a segment moves to remote storage, its leader may for a moment know nothing of its offsets.
+const SEGMENT_MOVE: Duration = Duration::from_secs(1);
 
 /// Whole batches with no offset missing between them.
 pub(super) struct Chunk {
@@ -31,6 +35,7 @@ pub(super) struct Chunk {
 
 pub(super) struct Cursor {
     table: Arc<Table>,
+    counters: Arc<Counters>,
     rest: Span,
     projection: Option<Vec<i32>>,
     last_batch_bytes: usize,
@@ -44,8 +49,24 @@ enum Answer {
 
 impl Cursor {
     /// `projection` holds ascending column positions.
-    pub(super) fn new(table: Arc<Table>, span: Span, projection: Option<Vec<i32>>) -> Self {
-        Self { table, rest: span, projection, last_batch_bytes: 0, remote: RemoteSegments::default() }
+    pub(super) fn new(
+        table: Arc<Table>,
+        counters: Arc<Counters>,
+        span: Span,
+        projection: Option<Vec<i32>>,
+    ) -> Self {
+        Self {
+            table,
+            counters,
+            rest: span,
+            projection,
+            last_batch_bytes: 0,
+            remote: RemoteSegments::default(),
+        }
+    }
+
+    async fn retained(&self) -> Result<Span> {
+        Ok(self.table.log_spans(&[self.rest.bucket], Ends::Both).await?[0])
     }
 
     pub(super) fn bytes_left(&self) -> usize {
@@ -54,19 +75,19 @@ impl Cursor {
 
     /// Of about `bytes`, or of one batch if that is larger.
     pub(super) async fn next_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
-        let Span { bucket, start, stop } = self.rest;
-        if start == EARLIEST {
-            self.rest.start = self.table.offsets(bucket.partition, &[bucket.id], LogEnd::Earliest).await?[0];
+        if self.rest.start == EARLIEST {
+            self.rest.start = self.retained().await?.start;
         }
-        if self.rest.start >= stop {
+        if self.rest.start >= self.rest.stop {
             return Ok(None);
         }
+        let began = Instant::now();
         let chunk = match self.remote_chunk(bytes).await? {
             Some(chunk) => chunk,
-            None => match self.table.client.retry(|| self.ask_leader(bytes as i32)).await? {
+            None => match self.table.client.retry(|| self.ask_leader(bytes as i32, began)).await? {
                 Answer::Chunk(chunk) => chunk,
                 Answer::Remote(segments) => {
-                    self.remote = RemoteSegments::new(&self.table, segments);
+                    self.remote = RemoteSegments::new(&self.table.remote_storage(&self.counters), segments);
                     self.remote_chunk(bytes).await?.ok_or_else(|| self.gone(self.rest.start))?
                 }
             },
@@ -82,7 +103,7 @@ impl Cursor {
         Ok(Some(chunk).filter(|chunk| !chunk.offsets.is_empty()))
     }
 
-    async fn ask_leader(&self, wanted: i32) -> Result<Answer, Fault> {
+    async fn ask_leader(&self, wanted: i32, began: Instant) -> Result<Answer, Fault> {
         let Span { bucket, start, stop } = self.rest;
         let whole =
             Fetch::whole(bucket, start, if self.last_batch_bytes >= LARGE_BATCH_BYTES { 1 } else { wanted });
@@ -99,7 +120,12 @@ impl Cursor {
                 Err(fault) if fault.code() == Some(code::BAD_PROJECTION) && fetch.projection.is_some() => {
                     continue;
                 }
-                Err(fault) if fault.code() == Some(code::OFFSET_OUT_OF_RANGE) => break,
+                Err(fault) if fault.code() == Some(code::OFFSET_OUT_OF_RANGE) => {
+                    if began.elapsed() < SEGMENT_MOVE || self.retained().await?.holds(start) {
+                        return Err(Fault::Passing(self.gone(start).to_string()));
+                    }
+                    break;
+                }
                 fetched => fetched?,
             };
             let (log_end, filtered_end) = (fetched.high_watermark(), fetched.filtered_end_offset());

@@ -1,14 +1,26 @@
 //! The latest KV snapshots, and leases that keep them until a query has read them.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 use super::admin::Partition;
-use super::fault::Fault;
+use super::fault::{Fault, code};
 use super::proto::{AcquireKvSnapshotLeaseRequest, GetLatestKvSnapshotsRequest, LeasedBucket, LeasedTable};
 use super::table::Table;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::range::Bucket;
+
+/// A query does not wait longer for a lease than this.
+const LEASE_WAIT: Duration = Duration::from_secs(3);
+
+pub(crate) enum Lease {
+    Taken,
+    /// A snapshot has expired already.
+    TooLate,
+    /// The snapshots can still be read, until Fluss expires them.
+    NotTaken(Error),
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct KvSnapshot {
@@ -18,11 +30,11 @@ pub(crate) struct KvSnapshot {
 }
 
 impl Table {
-    /// By bucket, for the buckets that have one.
+    /// For the buckets that have one.
     pub(crate) async fn latest_kv_snapshots(
         &self,
         partition: &Partition,
-    ) -> Result<HashMap<i32, KvSnapshot>> {
+    ) -> Result<Vec<(Bucket, KvSnapshot)>> {
         let partition_name = partition.id.map(|_| partition.values.join("$"));
         let request = GetLatestKvSnapshotsRequest { table_path: (&self.name).into(), partition_name };
         let response = self.client.ask(&request).await?;
@@ -32,7 +44,7 @@ impl Table {
         }
         let snapshots = response.latest_snapshots.iter().filter_map(|latest| {
             Some((
-                latest.bucket_id,
+                Bucket { partition: partition.id, id: latest.bucket_id },
                 KvSnapshot { id: latest.snapshot_id.filter(|&id| id >= 0)?, log_offset: latest.log_offset? },
             ))
         });
@@ -40,25 +52,50 @@ impl Table {
     }
 
     /// No one says when a query has ended, so the lease is never released but runs out.
-    /// Returns false if a snapshot is already gone.
-    pub(crate) async fn lease(&self, snapshots: &[(Bucket, i64)], duration: Duration) -> Result<bool> {
+    pub(crate) async fn lease(&self, snapshots: &[(Bucket, i64)], duration: Duration) -> Lease {
         let buckets = snapshots.iter().map(|&(bucket, snapshot_id)| LeasedBucket {
             partition_id: bucket.partition,
             bucket_id: bucket.id,
             snapshot_id,
         });
         let request = AcquireKvSnapshotLeaseRequest {
-            lease_id: format!("laketail-{}", uuid::Uuid::new_v4()),
+            lease_id: self.lease_id(snapshots, duration),
             lease_duration_ms: duration.as_millis() as i64,
             snapshots_to_lease: vec![LeasedTable { table_id: self.id, bucket_snapshots: buckets.collect() }],
         };
         let ask = || async {
             // Looked up for each attempt, since another coordinator may have taken over.
             let coordinator = self.metadata(None).await?.coordinator_server;
-            let coordinator = coordinator.ok_or_else(|| Fault::Passing("there is no coordinator".into()))?;
-            self.client.call(&coordinator.address(), &request).await
+            let coordinator = coordinator.ok_or_else(|| error!(Unavailable, "there is no coordinator"))?;
+            match self.client.call(&coordinator.address(), &request).await {
+                Err(fault) if fault.code() != Some(code::NOT_COORDINATOR) => {
+                    Err(Fault::Final(Error::from(fault).passing(false)))
+                }
+                outcome => outcome,
+            }
         };
-        let unavailable = self.client.retry(ask).await?.unavailable_snapshots;
-        Ok(unavailable.iter().all(|table| table.bucket_snapshots.is_empty()))
+        match tokio::time::timeout(LEASE_WAIT, self.client.retry(ask)).await {
+            Ok(Ok(reply))
+                if reply.unavailable_snapshots.iter().all(|gone| gone.bucket_snapshots.is_empty()) =>
+            {
+                Lease::Taken
+            }
+            Ok(Ok(_)) => Lease::TooLate,
+            Ok(Err(cause)) => Lease::NotTaken(cause),
+            Err(_) => Lease::NotTaken(error!(Unavailable, "the coordinator does not answer")),
+        }
+    }
+
+    /// The same in every process, so that queries of the same snapshots renew one lease. The duration
+    /// is part of it, since renewing for a shorter time would cut an earlier query's lease short.
+    fn lease_id(&self, snapshots: &[(Bucket, i64)], duration: Duration) -> String {
+        let mut leased: Vec<_> = snapshots
+            .iter()
+            .map(|(bucket, id)| [bucket.partition.unwrap_or(-1), bucket.id.into(), *id])
+            .collect();
+        leased.sort_unstable();
+        let mut digest = Sha256::new().chain_update(duration.as_millis().to_le_bytes());
+        leased.iter().flatten().for_each(|number| digest.update(number.to_le_bytes()));
+        format!("laketail-{}-{}", self.id, hex::encode(&digest.finalize()[..16]))
     }
 }

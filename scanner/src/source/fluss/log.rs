@@ -49,7 +49,10 @@ impl LogReader {
         Ok(Self {
             context: context.clone(),
             is_keyed: !table.key.is_empty(),
-            prefetch: Prefetch::start(context, Cursor::new(table, span, projection)),
+            prefetch: Prefetch::start(
+                context,
+                Cursor::new(table, context.counters.clone(), span, projection),
+            ),
             batches: Vec::new().into_iter(),
             are_projected: false,
             rest: span,

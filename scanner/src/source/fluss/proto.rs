@@ -6,37 +6,40 @@ use prost::Message;
 /// The `follower_server_id` of a caller that is not a replica.
 pub(super) const NOT_A_FOLLOWER: i32 = -1;
 
-/// A call of the API. Version 0 of each is all that a reader needs.
+/// A call of the API.
 pub(super) trait Request: Message {
     const API_KEY: i16;
+    /// Every version from 0 up to this one has the fields declared here.
+    const NEWEST_VERSION: i16;
     type Response: Message + Default;
 }
 
 macro_rules! calls {
-    ($($key:literal: $request:ty => $response:ty,)+) => {
+    ($(($key:literal, $version:literal): $request:ty => $response:ty,)+) => {
         $(impl Request for $request {
             const API_KEY: i16 = $key;
+            const NEWEST_VERSION: i16 = $version;
             type Response = $response;
         })+
     };
 }
 
 calls! {
-    1000: ApiVersionsRequest => ApiVersionsResponse,
-    1003: ListDatabasesRequest => ListDatabasesResponse,
-    1007: GetTableInfoRequest => GetTableInfoResponse,
-    1008: ListTablesRequest => ListTablesResponse,
-    1009: ListPartitionInfosRequest => ListPartitionInfosResponse,
-    1011: GetTableSchemaRequest => GetTableSchemaResponse,
-    1012: MetadataRequest => MetadataResponse,
-    1015: FetchLogRequest => FetchLogResponse,
-    1021: ListOffsetsRequest => ListOffsetsResponse,
-    1023: GetLatestKvSnapshotsRequest => GetLatestKvSnapshotsResponse,
-    1024: GetKvSnapshotMetadataRequest => GetKvSnapshotMetadataResponse,
-    1025: GetFileSystemSecurityTokenRequest => GetFileSystemSecurityTokenResponse,
-    1032: GetLakeSnapshotRequest => GetLakeSnapshotResponse,
-    1038: AuthenticateRequest => AuthenticateResponse,
-    1056: AcquireKvSnapshotLeaseRequest => AcquireKvSnapshotLeaseResponse,
+    (1000, 0): ApiVersionsRequest => ApiVersionsResponse,
+    (1003, 0): ListDatabasesRequest => ListDatabasesResponse,
+    (1007, 0): GetTableInfoRequest => GetTableInfoResponse,
+    (1008, 0): ListTablesRequest => ListTablesResponse,
+    (1009, 0): ListPartitionInfosRequest => ListPartitionInfosResponse,
+    (1011, 0): GetTableSchemaRequest => GetTableSchemaResponse,
+    (1012, 0): MetadataRequest => MetadataResponse,
+    (1015, 0): FetchLogRequest => FetchLogResponse,
+    (1021, 0): ListOffsetsRequest => ListOffsetsResponse,
+    (1023, 0): GetLatestKvSnapshotsRequest => GetLatestKvSnapshotsResponse,
+    (1024, 1): GetKvSnapshotMetadataRequest => GetKvSnapshotMetadataResponse,
+    (1025, 0): GetFileSystemSecurityTokenRequest => GetFileSystemSecurityTokenResponse,
+    (1032, 0): GetLakeSnapshotRequest => GetLakeSnapshotResponse,
+    (1038, 0): AuthenticateRequest => AuthenticateResponse,
+    (1056, 0): AcquireKvSnapshotLeaseRequest => AcquireKvSnapshotLeaseResponse,
 }
 
 #[derive(Message)]
@@ -64,7 +67,20 @@ pub(super) struct ApiVersionsRequest {
 }
 
 #[derive(Message)]
-pub(super) struct ApiVersionsResponse {}
+pub(super) struct ApiVersionsResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub api_versions: Vec<ApiVersion>,
+}
+
+#[derive(Message)]
+pub(super) struct ApiVersion {
+    #[prost(int32, required, tag = "1")]
+    pub api_key: i32,
+    #[prost(int32, required, tag = "2")]
+    pub min_version: i32,
+    #[prost(int32, required, tag = "3")]
+    pub max_version: i32,
+}
 
 #[derive(Message)]
 pub(super) struct AuthenticateRequest {
@@ -257,6 +273,10 @@ pub(super) struct FetchedTable {
 
 #[derive(Message)]
 pub(super) struct FetchedBucket {
+    #[prost(int64, optional, tag = "1")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, required, tag = "2")]
+    pub bucket_id: i32,
     #[prost(int32, optional, tag = "3")]
     pub error_code: Option<i32>,
     #[prost(string, optional, tag = "4")]

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::admin::Partition;
 use super::fault::{Fault, code};
 use super::proto::{MetadataRequest, MetadataResponse, ServerNode};
 use super::table::Table;
@@ -13,7 +12,6 @@ use crate::error::error;
 
 /// The map is emptied at this size, so that dropped partitions do not pile up in it.
 const MAX_ROUTES: usize = 100_000;
-const ROUTES_AT_ONCE: usize = 256;
 
 /// Routes by table id and partition id.
 #[derive(Default)]
@@ -31,7 +29,7 @@ impl Route {
     pub(super) fn leader(&self, bucket: i32) -> Result<&str, Fault> {
         if bucket >= self.bucket_count {
             let count = self.bucket_count;
-            return Err(error!(NotFound, "there is no bucket {bucket}; the bucket count is {count}").into());
+            return Err(error!(Stale, "there is no bucket {bucket}; the bucket count is {count}").into());
         }
         let leader = self.leaders.get(&bucket).map(String::as_str);
         leader.ok_or_else(|| Fault::Passing(format!("bucket {bucket} has no leader")))
@@ -48,18 +46,25 @@ impl Table {
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        let (routes, key) = (&self.client.routes.0, (self.id, partition));
-        let known = routes.lock().get(&key).cloned();
-        let route = match known {
-            Some(route) => route,
-            None => self.keep_route(partition, &self.metadata(partition).await?)?,
-        };
-        let outcome = work(route).await;
+        let outcome = work(self.route(partition).await?).await;
         // Only a leader knows that an offset is out of range.
         if outcome.as_ref().is_err_and(|fault| fault.code() != Some(code::OFFSET_OUT_OF_RANGE)) {
-            routes.lock().remove(&key);
+            self.forget_route(partition);
         }
         outcome
+    }
+
+    /// The last one known, which may be out of date.
+    pub(super) async fn route(&self, partition: Option<i64>) -> Result<Arc<Route>, Fault> {
+        let known = self.client.routes.0.lock().get(&(self.id, partition)).cloned();
+        match known {
+            Some(route) => Ok(route),
+            None => self.keep_route(partition, &self.metadata(partition).await?),
+        }
+    }
+
+    pub(super) fn forget_route(&self, partition: Option<i64>) {
+        self.client.routes.0.lock().remove(&(self.id, partition));
     }
 
     pub(super) async fn metadata(
@@ -75,15 +80,18 @@ impl Table {
         Ok(metadata)
     }
 
-    /// Saves a request for each partition. Whatever fails here is asked again, and reported, one by one.
-    pub(crate) async fn learn_routes(&self, partitions: &[Partition]) {
+    /// Saves a request for each partition.
+    pub(super) async fn learn_routes(&self, partitions: impl Iterator<Item = i64>) -> Result<(), Fault> {
         let is_unknown = |id: &i64| !self.client.routes.0.lock().contains_key(&(self.id, Some(*id)));
-        let unknown: Vec<i64> =
-            partitions.iter().filter_map(|partition| partition.id).filter(is_unknown).collect();
-        for ids in unknown.chunks(ROUTES_AT_ONCE) {
-            let Ok(metadata) = self.metadata(ids.iter().copied()).await else { return };
-            ids.iter().for_each(|&id| drop(self.keep_route(Some(id), &metadata)));
+        let unknown: Vec<i64> = partitions.filter(is_unknown).collect();
+        if unknown.is_empty() {
+            return Ok(());
         }
+        let metadata = self.metadata(unknown.iter().copied()).await?;
+        for id in unknown {
+            self.keep_route(Some(id), &metadata)?;
+        }
+        Ok(())
     }
 
     fn keep_route(&self, partition: Option<i64>, metadata: &MetadataResponse) -> Result<Arc<Route>, Fault> {
@@ -108,7 +116,7 @@ impl Table {
                 let found = metadata.partition_metadata.iter().find(|found| found.partition_id == id);
                 let found = found.ok_or_else(lagging)?;
                 if found.table_id != self.id {
-                    return Err(error!(NotFound, "partition {id} is not one of {}", self.name).into());
+                    return Err(error!(Stale, "partition {id} is not one of {}", self.name).into());
                 }
                 (&found.bucket_metadata, found.bucket_count)
             }

@@ -10,14 +10,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::client::Client;
+use super::fault::{Fault, code};
 use super::proto::{GetTableInfoRequest, GetTableSchemaRequest, TablePath};
 use super::rows::RowFormat;
 use super::types::{Column, SchemaJson};
-use crate::error::{Result, bail, error};
+use crate::error::{ErrorKind, Result, bail, error};
 use crate::host::Context;
 use crate::range::{Bucket, Properties, StorageOptions, TableName, TableRef};
 
 const MAX_BUCKETS: i32 = 1_000_000;
+const CATALOG_PREFIX: &str = "table.datalake.paimon.";
 /// As long as Doris keeps one.
 const KEEP_DEFINITION: Duration = Duration::from_secs(10);
 
@@ -62,10 +64,18 @@ impl From<&TableName> for TablePath {
 }
 
 impl Table {
-    /// Asks the cluster, as the table of that name may have been replaced.
+    /// The table that has this name now. Fails with `NotFound` if there is none.
+    pub(crate) fn find(context: &Context, named: &TableRef) -> Result<Arc<Self>> {
+        let client = Client::of(&context.host, &named.cluster);
+        context.run(Self::load(client, named)).map(Arc::new)
+    }
+
+    /// The table of a range. Asks the cluster, as it may have been dropped or replaced.
     pub(crate) fn open(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
-        let client = Client::of(&context.host, &planned.cluster);
-        context.run(Self::load(client, planned)).map(Arc::new)
+        Self::find(context, planned).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => error!(Stale, "{error}; plan the query again"),
+            _ => error,
+        })
     }
 
     /// For a reader that goes on to fetch by table id, and so will learn if the table is gone. A
@@ -97,7 +107,13 @@ impl Table {
     async fn load(client: Arc<Client>, planned: &TableRef) -> Result<Self> {
         let name = &planned.name;
         let request = GetTableInfoRequest { table_path: name.into() };
-        let info = client.ask(&request).await?;
+        let ask = || async {
+            client.call_any(&request).await.map_err(|fault| match fault.code() {
+                Some(code::NO_DATABASE | code::NO_TABLE) => Fault::Final(error!(NotFound, "{fault}")),
+                _ => fault,
+            })
+        };
+        let info = client.retry(ask).await?;
         if planned.id.is_some_and(|id| id != info.table_id)
             || planned.created_ms.is_some_and(|ms| ms != info.created_time)
         {
@@ -179,6 +195,24 @@ impl Table {
 
     pub(crate) fn has_lake(&self) -> bool {
         self.property("table.datalake.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// The options of the lake's catalog and storage: the cluster's, with `overrides` on top.
+    pub(crate) fn lake_options(&self, overrides: &StorageOptions) -> StorageOptions {
+        let mut options = StorageOptions::default();
+        let properties = self.properties.iter();
+        options
+            .extend(properties.filter_map(|(key, value)| Some((key.strip_prefix(CATALOG_PREFIX)?, value))));
+        options.extend(&overrides.0);
+        options
+    }
+
+    /// The table's name in the lake's catalog.
+    pub(crate) fn lake_name(&self) -> TableName {
+        TableName {
+            database: self.property("table.datalake.database-name").unwrap_or(&self.name.database).into(),
+            table: self.property("table.datalake.table-name").unwrap_or(&self.name.table).into(),
+        }
     }
 
     pub(crate) fn property(&self, name: &str) -> Option<&str> {

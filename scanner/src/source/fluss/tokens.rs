@@ -1,7 +1,7 @@
 //! Access to Fluss's remote storage, with the credentials that Fluss itself hands out.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use futures::FutureExt;
 use serde::Deserialize;
@@ -11,20 +11,12 @@ use super::fault::code;
 use super::proto::GetFileSystemSecurityTokenRequest;
 use super::table::Table;
 use crate::error::{Result, error};
+use crate::host::Counters;
 use crate::range::StorageOptions;
-use crate::source::storage::{Access, StoredFile};
+use crate::source::storage::{Storage, Token};
 
-/// How long an answer stands that states no expiry, such as that there is no token.
-const LONGEST_USE: Duration = Duration::from_secs(600);
-
-#[derive(Default)]
-pub(super) struct Tokens(tokio::sync::Mutex<Option<Token>>);
-
-struct Token {
-    /// `None` if Fluss has no credentials to give.
-    options: Option<StorageOptions>,
-    renew_at: Instant,
-}
+/// How soon a server that could not get a token is asked again.
+const NO_TOKEN_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 struct Credentials {
@@ -34,39 +26,44 @@ struct Credentials {
 }
 
 impl Table {
-    /// A KV snapshot's file or a log segment. If Fluss gives no token, the range's own options apply.
-    pub(super) fn remote_file(&self, path: &str) -> StoredFile {
-        let shared = Arc::new((self.client.clone(), self.storage.clone(), path.to_owned()));
-        let access: Access = Arc::new(move || {
-            let shared = shared.clone();
+    /// Where KV snapshots and log segments lie. If Fluss gives no token, the range's own options apply.
+    pub(super) fn remote_storage(&self, counters: &Arc<Counters>) -> Storage {
+        let client = self.client.clone();
+        let own = self.storage.clone();
+        let place = self.remote_storage_place();
+        let options = move || {
+            let (client, own, place) = (client.clone(), own.clone(), place.clone());
             async move {
-                let (client, own_options, path) = &*shared;
-                let is_local = path.starts_with('/') || path.starts_with("file:");
-                let token = if is_local { None } else { client.token().await? };
-                client.storage_clients.get(path, token.as_ref().unwrap_or(own_options))
+                let token = client.token.get(client.new_token()).await?;
+                let mut options = token.unwrap_or(own);
+                options.extend(place.0);
+                Ok(options)
             }
             .boxed()
-        });
-        StoredFile::new(path, access, self.client.patience.clone())
+        };
+        let Client { storage_clients, patience, .. } = &*self.client;
+        Storage::new(storage_clients.clone(), patience.clone(), counters.clone(), Arc::new(options))
+    }
+
+    /// What the user says of the storage's address, which outranks the one in a token: a server may
+    /// reach its storage by a name that a reader cannot.
+    fn remote_storage_place(&self) -> StorageOptions {
+        let mut place = self.storage.place();
+        // A range also carries the options of the table's lake, which may be on another store.
+        let of_lake = self.lake_options(&StorageOptions::default());
+        place.0.retain(|name, value| of_lake.0.get(name) != Some(value));
+        place.extend(self.client.cluster.storage.0.clone());
+        place
     }
 }
 
 impl Client {
-    async fn token(&self) -> Result<Option<StorageOptions>> {
-        let mut token = self.tokens.0.lock().await;
-        match &*token {
-            Some(token) if Instant::now() < token.renew_at => Ok(token.options.clone()),
-            _ => Ok(token.insert(self.new_token().await?).options.clone()),
-        }
-    }
-
     async fn new_token(&self) -> Result<Token> {
         let request = GetFileSystemSecurityTokenRequest {};
         let response = match self.ask_unless(code::NO_TOKEN, &request).await? {
             Some(response) if !response.token.is_empty() => response,
-            Some(_) => return Ok(Token { options: None, renew_at: Instant::now() + LONGEST_USE }),
-            // The server could not get one, which may pass.
-            None => return Ok(Token { options: None, renew_at: Instant::now() + LONGEST_USE / 60 }),
+            Some(_) => return Ok(Token::none_for(Token::LONGEST_USE)),
+            None => return Ok(Token::none_for(NO_TOKEN_PAUSE)),
         };
         // The parser's own message could quote the secret.
         let credentials: Credentials = serde_json::from_slice(&response.token)
@@ -78,12 +75,6 @@ impl Client {
             ("s3.secret-key", credentials.access_key_secret),
         ]);
         options.extend(credentials.security_token.map(|token| ("s3.session.token", token)));
-
-        let expiry =
-            response.expiration_time.map(|millis| UNIX_EPOCH + Duration::from_millis(millis.max(0) as u64));
-        let left = expiry
-            .map_or(Duration::MAX, |expiry| expiry.duration_since(SystemTime::now()).unwrap_or_default());
-        // Half of its time leaves room for requests under way and for clocks that differ.
-        Ok(Token { options: Some(options), renew_at: Instant::now() + LONGEST_USE.min(left / 2) })
+        Ok(Token::new(options, response.expiration_time))
     }
 }

@@ -2,58 +2,77 @@
 
 use std::collections::HashMap;
 
-use paimon::catalog::Identifier;
+use paimon::DataSplit;
 use paimon::spec::{BinaryRow, DataFileMeta, DataType, Datum};
-use paimon::{CatalogFactory, DataSplit, Options};
 
-use super::LakeTable;
-use crate::error::{Result, bail};
+use super::snapshots::Origin;
+use super::table::read_schema;
+use super::{LakeTable, rest};
+use crate::error::{ErrorKind, Result, bail, error};
 use crate::host::Context;
 use crate::range::{StorageOptions, TableName};
-use crate::source::storage::{check_certificate_store, paimon_options};
+use crate::source::storage::Storage;
+
+/// The files of one snapshot.
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub(crate) splits: Vec<DataSplit>,
+    /// `None` if Fluss's tiering never wrote to the lake.
+    pub(crate) origin: Option<Origin>,
+}
 
 impl LakeTable {
     /// The table at its current schema.
     pub(crate) fn find(context: &Context, options: &StorageOptions, name: &TableName) -> Result<Self> {
-        let (storage, warehouse) = (options, options.0.get("warehouse").map_or("", String::as_str));
-        let mut options = Options::from_map(paimon_options(warehouse, storage)?);
-        let metastore = options.get_or_default("metastore", "filesystem").to_ascii_lowercase();
-        if !["filesystem", "rest"].contains(&metastore.as_str()) {
-            bail!(
-                Unsupported,
-                "the Paimon metastore `{metastore}` is not supported; filesystem and rest are"
-            );
+        let what = format!("finding the lake table {name}");
+        match options.get("metastore").unwrap_or("filesystem").to_ascii_lowercase().as_str() {
+            "filesystem" => {
+                let Some(warehouse) = options.get("warehouse") else {
+                    bail!(
+                        InvalidInput,
+                        "the lake has no `warehouse`; give it as `fluss.lake.paimon.warehouse`"
+                    );
+                };
+                let path = format!("{}/{}.db/{}", warehouse.trim_end_matches('/'), name.database, name.table);
+                let storage = Storage::with_options(context, options);
+                let schema = context.retry(what, || read_schema(&storage, &path, None));
+                // No plan has named the table yet, so nothing is stale.
+                let schema = schema.map_err(|error| match error.kind() {
+                    ErrorKind::Stale => error!(NotFound, "{error}"),
+                    _ => error,
+                })?;
+                Self::new(storage, &path, schema, options, None)
+            }
+            "rest" => {
+                let table = context.retry(what, || rest::find(options, name))?;
+                let token_name = table.has_token.then(|| name.clone());
+                let storage = Self::storage_for(context, options, token_name.as_ref());
+                Self::new(storage, &table.path, table.schema, options, token_name)
+            }
+            other => {
+                bail!(Unsupported, "the Paimon metastore `{other}` is not supported; filesystem and rest are")
+            }
         }
-        options.set("metastore", metastore);
-        check_certificate_store(warehouse)?;
-        let table = context.retry(format_args!("finding the lake table {name}"), || async {
-            let catalog = CatalogFactory::create(options.clone()).await?;
-            Ok(catalog.get_table(&Identifier::new(&name.database, &name.table)).await?)
-        })?;
-        check_certificate_store(table.location())?;
-        Self::new(table, storage)
     }
 
     /// Of the snapshot `id`, or else of the latest.
-    pub(crate) fn splits(&self, context: &Context, id: Option<i64>) -> Result<Vec<DataSplit>> {
+    pub(crate) fn list(&self, context: &Context, id: Option<i64>) -> Result<Listing> {
         context.retry(format_args!("listing the files of {}", self.path()), || async {
-            let snapshots = self.paimon.snapshot_manager();
             let snapshot = match id {
-                Some(id) => Some(snapshots.get_snapshot(id).await?),
-                None => snapshots.get_latest_snapshot().await?,
+                Some(id) => Some(self.snapshot(id).await?),
+                None => self.paimon.snapshot_manager().get_latest_snapshot().await?,
             };
-            let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
+            let Some(snapshot) = snapshot else { return Ok(Listing::default()) };
             let pinned = self.paimon.copy_with_pinned_snapshot(&snapshot);
-            let splits = pinned.new_read_builder().new_scan().plan().await?.into_splits();
+            let mut splits = pinned.new_read_builder().new_scan().plan().await?.into_splits();
             let is_instant = |name: &String| {
                 self.paimon_field(name)
                     .is_ok_and(|field| matches!(field.data_type(), DataType::LocalZonedTimestamp(_)))
             };
             if self.partition_keys().iter().any(is_instant) {
-                self.with_listed_paths(&splits).await
-            } else {
-                Ok(splits)
+                splits = self.with_listed_paths(&splits).await?;
             }
+            Ok(Listing { splits, origin: self.origin(&snapshot).await? })
         })
     }
 

@@ -1,31 +1,27 @@
-//! The rows of a lake: file by file and unmerged, or a split merged by the `paimon` crate.
+//! The rows of one data file, unmerged.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType as ArrowType, Int8Type, Schema, SchemaRef};
-use futures::TryStreamExt;
+use arrow::datatypes::{DataType as ArrowType, Field, Int8Type, Schema, SchemaRef};
 use paimon::DataSplit;
-use paimon::spec::{BinaryRow, DataField, DataFileMeta, DataType, TinyIntType};
-use paimon::spec::{VALUE_KIND_FIELD_ID, VALUE_KIND_FIELD_NAME};
+use paimon::spec::{DataFileMeta, VALUE_KIND_FIELD_NAME};
 
 use super::deletions::DeletionVector;
-use super::options::{check_orc_instants, has_orc_files};
+use super::evolution::Written;
+use super::options::check_orc_instants;
 use super::prune::Pruning;
 use super::remote_pages::End;
-use super::table::at_schema;
-use super::{LakeTable, Slice, WantedColumns, orc, parquet};
-use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, holding, names, types};
+use super::{LakeTable, TimeCheck, WantedColumns, avro, orc, parquet};
+use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, types};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Counter};
 use crate::range::{Deletions, FileSlice};
+use crate::source::storage::wait_for_storage;
 
-/// Paimon's default.
-const ROW_GROUP_BYTES: usize = 128 << 20;
 const UPDATE_BEFORE: i8 = 1;
 const DELETE: i8 = 3;
 
@@ -77,24 +73,6 @@ impl DataFile {
 }
 
 impl LakeTable {
-    /// The split's rows after the crate's own merge.
-    pub(crate) fn read_merged(
-        &self,
-        context: &Context,
-        split: &DataSplit,
-        schema: SchemaRef,
-    ) -> Result<ChangeStream> {
-        context.counters.add(Counter::LakeFiles, split.data_files().len());
-        if has_orc_files(split) {
-            check_orc_instants(&self.paimon, &schema)?;
-        }
-        let names = names(&schema);
-        let fields = names.iter().map(|name| self.paimon_field(name).cloned()).collect::<Result<_>>()?;
-        let batches = read_with_crate(context, &self.paimon, split.clone(), fields)?;
-        Ok(Stored { batches, names: names.into_iter().map(Some).collect(), positions: VecDeque::new() }
-            .into_changes(context, schema, None))
-    }
-
     /// The file's rows in its own order, with those in its deletion vector as retractions.
     /// It is opened when its first rows are asked for. The string and binary columns at the positions
     /// `views` may come as views into the file's pages, so that the merge copies only what it keeps.
@@ -105,6 +83,7 @@ impl LakeTable {
         schema: SchemaRef,
         views: Vec<usize>,
         pruning: Option<Pruning>,
+        times: TimeCheck,
     ) -> ChangeStream {
         if file
             .meta
@@ -117,8 +96,8 @@ impl LakeTable {
         }
         // Files are opened one after another, and would each wait for their footer.
         if let Some(meta) = file.meta.as_ref().filter(|meta| meta.file_name.ends_with(".parquet")) {
-            let stored = self.stored_file(context, &file.slice.path).ok();
-            file.end = stored.map(|stored| End::request(context, stored, meta.file_size as u64));
+            file.end =
+                Some(End::request(context, self.storage.file(&file.slice.path), meta.file_size as u64));
         }
         let (table, context, name) = (self.clone(), context.clone(), file.name());
         let changes = deferred(move || {
@@ -130,17 +109,15 @@ impl LakeTable {
                 .map(|place| table.read_deletions(&context, place))
                 .transpose()?;
             Ok(table
-                .open_file(&context, file, &schema, &views, pruning.as_ref())?
+                .open_file(&context, file, &schema, &views, pruning.as_ref(), times)?
                 .into_changes(&context, schema, deletions))
         });
         Box::new(changes.map(move |changes| changes.map_err(|error| error.during(&name))))
     }
 
     fn read_deletions(&self, context: &Context, place: &Deletions) -> Result<DeletionVector> {
-        let (file, memory) =
-            (self.stored_file(context, &place.path)?, context.reserve(2 * place.length as usize)?);
-        context
-            .run(DeletionVector::read(&file, place, memory))
+        let memory = context.reserve(2 * place.length as usize)?;
+        wait_for_storage(context, DeletionVector::read(&self.storage.file(&place.path), place, memory))
             .map_err(|error: Error| error.during(format_args!("its deletion file {}", place.path)))
     }
 
@@ -151,13 +128,15 @@ impl LakeTable {
         schema: &SchemaRef,
         views: &[usize],
         pruning: Option<&Pruning>,
+        times: TimeCheck,
     ) -> Result<Stored> {
-        let stored = self.stored_file(context, &file.slice.path)?;
+        let stored = self.storage.file(&file.slice.path);
         let size = match &file.meta {
             Some(meta) => meta.file_size as u64,
-            None => context.run(stored.size())?,
+            None => wait_for_storage(context, stored.size())?,
         };
-        let (written, columns) = self.as_written(context, file.slice.schema_id, schema)?;
+        let Written { schema: written, fields: columns } =
+            self.as_written(context, file.slice.schema_id, schema)?;
         let names: Vec<_> =
             columns.iter().map(|field| field.as_ref().map(|field| field.name().to_owned())).collect();
         let has_deletes = file.meta.as_ref().is_none_or(|meta| meta.delete_row_count != Some(0));
@@ -187,87 +166,23 @@ impl LakeTable {
             }
             (Some("orc"), _) => {
                 check_orc_instants(&written, schema)?;
-                orc::read(context, &stored, size, &file.bytes(), &wanted)?
+                orc::read(context, &stored, size, &file.bytes(), &wanted, times)?
             }
             (_, None) => bail!(Unsupported, "only Parquet and ORC files can be read in slices"),
-            (_, Some(meta)) => {
-                let kind = || {
-                    DataField::new(
-                        VALUE_KIND_FIELD_ID,
-                        VALUE_KIND_FIELD_NAME.into(),
-                        DataType::TinyInt(TinyIntType::new()),
-                    )
-                };
-                let fields = columns.into_iter().flatten().chain(reads_kinds.then(kind)).collect();
-                let batches =
-                    read_with_crate(context, &written, unmerged_split(&file.slice.path, meta)?, fields)?;
-                Slice {
-                    batches,
-                    positions: VecDeque::from_iter(Some(0..u64::MAX)),
-                    file_rows: meta.row_count as u64,
-                }
+            (Some("avro"), Some(meta)) => {
+                // Avro has fewer types than Paimon, so the schema that it was written in says what they mean.
+                let fields = columns.iter().flatten().map(super::types::field);
+                let kind = reads_kinds.then(|| Ok(Field::new(VALUE_KIND_FIELD_NAME, ArrowType::Int8, true)));
+                let columns = Schema::new(fields.chain(kind).collect::<Result<Vec<_>>>()?);
+                avro::read(context, stored, size, columns, meta.row_count as u64)?
             }
+            _ => bail!(Unsupported, "it is not a Parquet, ORC or Avro file"),
         };
         if let Some(meta) = file.meta.as_ref().filter(|meta| meta.row_count as u64 != slice.file_rows) {
             bail!(Corrupt, "it has {} rows, but its manifest says {}", slice.file_rows, meta.row_count);
         }
         Ok(Stored { batches: slice.batches, names, positions: slice.positions })
     }
-
-    /// The table in the schema `id`, and the field there of each of `columns`, unless it was added later.
-    /// A file is read in its own schema, because the crate loses the row kinds when it maps to another.
-    fn as_written(
-        &self,
-        context: &Context,
-        id: i64,
-        columns: &SchemaRef,
-    ) -> Result<(Cow<'_, paimon::Table>, Vec<Option<DataField>>)> {
-        let written = if id == self.schema_id() {
-            Cow::Borrowed(&self.paimon)
-        } else {
-            Cow::Owned(context.retry(format_args!("reading schema {id}"), || {
-                at_schema(self.paimon.file_io(), self.path(), Some(id))
-            })?)
-        };
-        let stored = |column: &arrow::datatypes::FieldRef| {
-            let field = self.paimon_field(column.name())?;
-            let old = written.schema().fields().iter().find(|old| old.id() == field.id());
-            if column.data_type().is_nested() && old.is_some_and(|old| old.data_type() != field.data_type()) {
-                bail!(Unsupported, "the nested column `{}` has changed since schema {id}", field.name());
-            }
-            Ok(old.cloned())
-        };
-        let fields = columns.fields().iter().map(stored).collect::<Result<_>>()?;
-        Ok((written, fields))
-    }
-}
-
-fn read_with_crate(
-    context: &Context,
-    table: &paimon::Table,
-    split: DataSplit,
-    fields: Vec<DataField>,
-) -> Result<RowStream> {
-    // The crate holds a row group of each file, and decodes each.
-    let sizes = split.data_files().iter().map(|file| (file.file_size.max(0) as usize).min(ROW_GROUP_BYTES));
-    let memory =
-        context.reserve(sizes.map(|size| size + context.host.budget().batch_bytes().min(4 * size)).sum())?;
-    let _runtime = context.host.runtime().enter();
-    let mut stream = table.new_read_builder().with_read_type(fields).new_read()?.to_arrow(&[split])?;
-    let context = context.clone();
-    let next = move || context.wait("reading the lake", async { Ok(stream.try_next().await?) }).transpose();
-    Ok(Box::new(holding(std::iter::from_fn(next), memory)))
-}
-
-/// One file as a streaming split, which the crate never merges.
-fn unmerged_split(path: &str, meta: &DataFileMeta) -> Result<DataSplit> {
-    let file = DataFileMeta { external_path: Some(path.to_owned()), ..meta.clone() };
-    let split = DataSplit::builder()
-        .with_snapshot(1)
-        .with_partition(BinaryRow::new(0))
-        .with_bucket(0)
-        .with_total_buckets(1);
-    Ok(split.with_bucket_path(path.to_owned()).with_data_files(vec![file]).with_streaming(true).build()?)
 }
 
 impl Stored {

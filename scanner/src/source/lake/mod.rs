@@ -1,16 +1,24 @@
 //! Paimon tables: the `paimon` crate reads manifests and schemas, and merges what we do not.
 
+mod avro;
 mod bounds;
 mod catalog;
 mod deletions;
+mod evolution;
+mod file_io;
 mod files;
+mod harmless;
+mod int96;
 mod local_pages;
+mod merged;
 mod options;
 mod orc;
 mod pages;
 mod parquet;
 mod prune;
 mod remote_pages;
+mod rest;
+mod snapshots;
 mod statistics;
 mod table;
 pub(crate) mod thrift;
@@ -23,7 +31,10 @@ use arrow::datatypes::DataType;
 pub(crate) use paimon::DataSplit;
 pub(crate) use paimon::spec::Datum;
 
+pub(crate) use self::catalog::Listing;
 pub(crate) use self::files::DataFile;
+pub(crate) use self::options::{Fidelity, Reason, has_orc_files};
+pub(crate) use self::orc::TimeCheck;
 pub(crate) use self::prune::datum_value;
 pub(crate) use self::table::{LakeTable, Part};
 use crate::columns::RowStream;

@@ -1,32 +1,72 @@
 //! What a lake table's options mean for its rows.
 
-use arrow::datatypes::{DataType, Schema};
-use paimon::spec::DataType as PaimonType;
+use arrow::datatypes::{DataType, Field, Schema};
+use futures::{StreamExt, stream};
+use paimon::spec::{DataType as PaimonType, TableSchema};
 
+use super::harmless::{is_harmless, is_on};
+use super::table::read_schema;
 use super::{DataSplit, LakeTable};
-use crate::error::{Result, bail};
+use crate::error::{ErrorKind, Result, bail};
+use crate::host::Context;
 
 /// With any of these set, the lake's row for a key need not be the one written last.
-const OVERRIDES_NEWEST: [&str; 3] = ["sequence.field", "rowkind.field", "record-level.expire-time"];
-const IGNORES_DELETES: [&str; 2] = ["ignore-delete", "deduplicate.ignore-delete"];
+const OVERRIDES_NEWEST: [&str; 4] =
+    ["sequence.field", "sequence.snapshot-ordering", "rowkind.field", "record-level.expire-time"];
+/// One option and its aliases.
+const IGNORES_DELETES: [&str; 4] =
+    ["ignore-delete", "deduplicate.ignore-delete", "first-row.ignore-delete", "partial-update.ignore-delete"];
+const SCHEMAS_AT_ONCE: usize = 16;
 
 const LEGACY_INSTANTS: &str = "orc.timestamp-ltz.legacy.type";
 
+/// How far a lake's rows can stand in for Fluss's.
+#[derive(Default)]
+pub(crate) struct Fidelity {
+    /// Why a merge with this lake would give wrong rows.
+    pub(crate) disagreement: Option<Reason>,
+    /// Why some of its rows may differ, so that Fluss's are better where it has them.
+    pub(crate) doubt: Option<Reason>,
+    /// Whether Paimon drops its partitions when they are old.
+    pub(crate) expires_partitions: bool,
+    /// Whether each bucket's sequence numbers count its records from 0.
+    pub(crate) counts_records: bool,
+}
+
+pub(crate) struct Reason {
+    /// Such as `lake-options`.
+    pub(crate) label: &'static str,
+    pub(crate) text: String,
+}
+
+fn because(label: &'static str, text: String) -> Option<Reason> {
+    Some(Reason { label, text })
+}
+
+/// Whether the column, or a part of it, has such a type.
+fn holds(column: &Field, is_such: impl Fn(&DataType) -> bool) -> bool {
+    Schema::new([column.clone().into()]).flattened_fields().iter().any(|part| is_such(part.data_type()))
+}
+
+fn holds_char(data_type: &PaimonType) -> bool {
+    match data_type {
+        PaimonType::Array(array) => holds_char(array.element_type()),
+        PaimonType::Map(map) => holds_char(map.key_type()) || holds_char(map.value_type()),
+        PaimonType::Row(row) => row.fields().iter().any(|field| holds_char(field.data_type())),
+        leaf => matches!(leaf, PaimonType::Char(_)),
+    }
+}
+
 /// The table's format may have changed since a file was written.
-pub(super) fn has_orc_files(split: &DataSplit) -> bool {
+pub(crate) fn has_orc_files(split: &DataSplit) -> bool {
     split.data_files().iter().any(|file| file.file_name.ends_with(".orc"))
 }
 
 /// Unless told otherwise, Paimon shifts the instants in an ORC file by the writer's zone, and records no zone.
-pub(super) fn check_orc_instants(written: &paimon::Table, columns: &Schema) -> Result<()> {
-    let legacy = written.schema().options().get(LEGACY_INSTANTS);
-    let zoned = columns.fields().iter().find(|column| {
-        let parts = Schema::new([(*column).clone()]);
-        parts
-            .flattened_fields()
-            .iter()
-            .any(|part| matches!(part.data_type(), DataType::Timestamp(_, Some(_))))
-    });
+pub(super) fn check_orc_instants(written: &TableSchema, columns: &Schema) -> Result<()> {
+    let legacy = written.options().get(LEGACY_INSTANTS);
+    let is_instant = |data_type: &DataType| matches!(data_type, DataType::Timestamp(_, Some(_)));
+    let zoned = columns.fields().iter().find(|column| holds(column, is_instant));
     if let Some(column) =
         zoned.filter(|_| legacy.is_none_or(|value| !value.trim().eq_ignore_ascii_case("false")))
     {
@@ -41,52 +81,95 @@ pub(super) fn check_orc_instants(written: &paimon::Table, columns: &Schema) -> R
 
 impl LakeTable {
     fn option(&self, name: &str) -> Option<&str> {
-        let value = self.paimon.schema().options().get(name)?.trim();
-        (!value.is_empty() && !value.eq_ignore_ascii_case("false")).then_some(value)
+        self.paimon.schema().options().get(name).map(|value| value.trim()).filter(|value| is_on(value))
     }
 
-    /// Why this lake may not hold the rows that Fluss does, if there is a reason: in a word, and in full.
-    pub(crate) fn disagreement(
+    /// For a read of `columns` from `splits`.
+    pub(crate) fn fidelity(
         &self,
+        context: &Context,
         columns: &Schema,
         splits: &[DataSplit],
-    ) -> Option<(&'static str, String)> {
-        let ignores_deletes = || ("lake-options", "the lake table sets `ignore-delete`".into());
-        self.why_not_newest()
-            .or_else(|| self.ignores_deletes().then(ignores_deletes))
-            .or_else(|| self.why_orc_differs(columns).filter(|_| splits.iter().any(has_orc_files)))
-            .filter(|_| !self.key.is_empty())
+    ) -> Result<Fidelity> {
+        // An option that was removed has still had its effect on the rows written under it.
+        let schemas = self.all_schemas(context)?;
+        let options = || schemas.iter().flat_map(TableSchema::options);
+        let was_ever = |name: &str, is_such: fn(&str) -> bool| {
+            options().any(|(own, value)| own == name && is_such(value))
+        };
+        let harmful =
+            options().filter(|(name, value)| !is_harmless(name, value)).min().and_then(|(name, value)| {
+                because("lake-options", format!("the lake table has had `{name}` set to `{value}`"))
+            });
+        let has_orc = splits.iter().any(has_orc_files);
+        let orc_doubt = self.why_orc_values_differ(columns).filter(|_| has_orc);
+        let (disagreement, doubt) = if self.key.is_empty() {
+            (None, harmful.or(orc_doubt))
+        } else {
+            let orc_keys = self.why_orc_merge_differs(columns).filter(|_| has_orc);
+            (harmful.or_else(|| self.float_key()).or(orc_keys), orc_doubt)
+        };
+        Ok(Fidelity {
+            disagreement,
+            doubt,
+            expires_partitions: was_ever("partition.expiration-time", is_on),
+            counts_records: !was_ever("write.sequence-number-init-mode", |mode| {
+                !mode.eq_ignore_ascii_case("scan")
+            }),
+        })
     }
 
-    fn why_orc_differs(&self, columns: &Schema) -> Option<(&'static str, String)> {
-        let mut fields = self.paimon.schema().fields().iter();
-        let is_key = |name: &str| self.key.iter().any(|key| key == name);
-        if let Some(field) =
-            fields.find(|field| matches!(field.data_type(), PaimonType::Char(_)) && is_key(field.name()))
-        {
-            return Some((
-                "key-type",
-                format!("ORC drops the trailing spaces of the CHAR key `{}`", field.name()),
-            ));
-        }
-        let read = self.schema.fields().iter().filter(|field| is_key(field.name())).chain(columns.fields());
-        let shifted = check_orc_instants(&self.paimon, &Schema::new(Vec::from_iter(read.cloned()))).err()?;
-        Some(("lake-options", shifted.to_string()))
+    /// The current one, and the earlier ones that the lake still has.
+    fn all_schemas(&self, context: &Context) -> Result<Vec<TableSchema>> {
+        let reads =
+            stream::iter(0..self.schema_id()).map(|id| read_schema(&self.storage, self.path(), Some(id)));
+        let mut earlier: Vec<_> =
+            context.run(async { Ok(reads.buffered(SCHEMAS_AT_ONCE).collect().await) })?;
+        earlier.retain(|read| !matches!(read, Err(missing) if missing.kind() == ErrorKind::Stale));
+        earlier.into_iter().chain([Ok(self.paimon.schema().clone())]).collect()
     }
 
-    fn why_not_newest(&self) -> Option<(&'static str, String)> {
-        if let Some(name) = OVERRIDES_NEWEST.into_iter().find(|name| self.option(name).is_some()) {
-            return Some(("lake-options", format!("the lake table sets `{name}`")));
+    fn why_orc_merge_differs(&self, columns: &Schema) -> Option<Reason> {
+        let is_char =
+            |name: &&String| self.paimon_field(name).is_ok_and(|field| holds_char(field.data_type()));
+        if let Some(name) = self.key.iter().find(is_char) {
+            return because("key-type", format!("ORC drops the trailing spaces of the CHAR key `{name}`"));
         }
-        if let Some(engine) =
-            self.option("merge-engine").filter(|name| !name.eq_ignore_ascii_case("deduplicate"))
-        {
-            return Some(("lake-options", format!("the lake table's merge engine is `{engine}`")));
-        }
+        let shifted = check_orc_instants(self.paimon.schema(), &self.with_key(columns)).err()?;
+        because("lake-options", shifted.to_string())
+    }
+
+    fn why_orc_values_differ(&self, columns: &Schema) -> Option<Reason> {
+        let is_timestamp = |data_type: &DataType| matches!(data_type, DataType::Timestamp(..));
+        self.with_key(columns).fields().iter().find_map(|column| {
+            let name = column.name();
+            if holds(column, is_timestamp) {
+                because(
+                    "lake-values",
+                    format!("ORC shifts some timestamps, and column `{name}` has timestamps"),
+                )
+            } else if holds_char(self.paimon_field(name).ok()?.data_type()) {
+                because(
+                    "lake-values",
+                    format!("ORC drops the trailing spaces of the CHAR in column `{name}`"),
+                )
+            } else {
+                None
+            }
+        })
+    }
+
+    fn with_key(&self, columns: &Schema) -> Schema {
+        let key = self.schema.fields().iter().filter(|field| self.key.contains(field.name()));
+        Schema::new(Vec::from_iter(key.chain(columns.fields()).cloned()))
+    }
+
+    /// Paimon's releases order floats differently.
+    fn float_key(&self) -> Option<Reason> {
         let mut fields = self.schema.fields().iter();
         let float =
             fields.find(|field| field.data_type().is_floating() && self.key.contains(field.name()))?;
-        Some(("key-type", format!("the lake's key column `{}` is a float", float.name())))
+        because("key-type", format!("the lake's key column `{}` is a float", float.name()))
     }
 
     /// Fluss's tiering writes deletes to such a table all the same, and the `paimon` crate would apply them.
@@ -97,7 +180,9 @@ impl LakeTable {
     /// Whether each file is sorted by key, and the newest version of a key is the table's.
     pub(crate) fn has_sorted_runs(&self) -> bool {
         !self.key.is_empty()
-            && self.why_not_newest().is_none()
+            && OVERRIDES_NEWEST.iter().all(|name| self.option(name).is_none())
+            && self.option("merge-engine").is_none_or(|engine| engine.eq_ignore_ascii_case("deduplicate"))
+            && self.float_key().is_none()
             && self.option("pk-clustering-override").is_none()
     }
 }

@@ -8,13 +8,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::RowGroups;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescPtr;
 
+use super::int96;
 use crate::error::{Error, Result, error};
 use crate::host::{Context, Reservation};
 
@@ -69,6 +71,7 @@ impl<R: ChunkReader + 'static> RowGroups for Groups<R> {
             }
             Ok(Box::new(Pages {
                 stored: SerializedPageReader::new(bytes.clone(), &chunk, group.num_rows() as usize, places)?,
+                column: chunk.column_descr_ptr(),
                 zstd,
                 most_bytes: (chunk.uncompressed_size().max(1) as usize).min(MAX_PAGE_BYTES),
                 largest_data_page: 0,
@@ -104,6 +107,7 @@ impl<I: Iterator> Iterator for Chunks<I> {
 struct Pages<R: ChunkReader> {
     /// It verifies their checksums.
     stored: SerializedPageReader<R>,
+    column: ColumnDescPtr,
     zstd: Option<Arc<Zstd>>,
     /// No page is larger.
     most_bytes: usize,
@@ -130,6 +134,9 @@ impl<R: ChunkReader> Pages<R> {
             self.dictionary_bytes = bytes.len();
         } else {
             self.largest_data_page = self.largest_data_page.max(bytes.len());
+        }
+        if self.column.physical_type() == Type::INT96 {
+            int96::check_range(page, &self.column)?;
         }
         // The dictionary is decoded into a copy, and a batch may span two pages.
         self.memory.need(2 * (self.dictionary_bytes + self.largest_data_page))

@@ -83,8 +83,7 @@ impl ParquetFile {
         needs_page_index: bool,
     ) -> Result<Self> {
         let failure = Failure::default();
-        if let Some(path) = file.local_path() {
-            let file = LocalPages::open(path)?;
+        if let Some(file) = file.open_local()?.map(LocalPages) {
             return Ok(Self {
                 metadata: metadata(&file, needs_page_index)?,
                 bytes: Bytes::Local(file),

@@ -12,7 +12,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::pages::Failure;
 use crate::error::{Result, bail};
 use crate::host::{Context, Reservation};
-use crate::source::storage::{ReadAhead, StoredFile};
+use crate::source::storage::{ReadAhead, StoredFile, wait_for_storage};
 
 /// One request for this much of the end gets most footers.
 const END_BYTES: u64 = 256 << 10;
@@ -107,7 +107,7 @@ impl RemotePages {
         let Some((&column_start, column)) = column else {
             return match start.checked_sub(self.end_start()) {
                 Some(from) => Ok(self.0.end.slice(from as usize..from as usize + length)),
-                None => self.0.context.run(self.0.file.read(range)),
+                None => wait_for_storage(&self.0.context, self.0.file.read(range)),
             };
         };
         if !column.is_started {

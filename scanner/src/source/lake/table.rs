@@ -1,22 +1,21 @@
 //! A Paimon table at one schema.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::{Schema, SchemaRef};
 use paimon::DataSplit;
 use paimon::catalog::Identifier;
-use paimon::io::FileIO;
-use paimon::spec::DataField;
+use paimon::spec::{DataField, TableSchema};
 use paimon::table::SchemaManager;
 use parking_lot::Mutex;
 
-use super::types;
-use crate::error::{Result, error};
+use super::file_io::file_io;
+use super::{rest, types};
+use crate::error::{ErrorKind, Result, error};
 use crate::host::Context;
-use crate::range::{FileSlice, LakePart, LakeRef, StorageOptions, keys};
-use crate::source::storage::{StorageClients, StoredFile};
+use crate::range::{FileSlice, LakePart, LakeRef, StorageOptions, TableName, keys};
+use crate::source::storage::{Storage, wait_for_storage};
 
 /// Fluss before 1.0 adds these to every lake table, and forbids the names in its own.
 const SYSTEM_COLUMNS: [&str; 3] = ["__bucket", "__offset", "__timestamp"];
@@ -29,7 +28,10 @@ pub(crate) struct LakeTable {
     pub(crate) schema: SchemaRef,
     /// The primary key without the partition columns.
     pub(crate) key: Vec<String>,
+    pub(super) storage: Storage,
     options: StorageOptions,
+    /// Its name in the REST catalog, if its files are read with that catalog's token.
+    pub(crate) token_name: Option<TableName>,
 }
 
 /// A scanner's ranges are nearly always of one table.
@@ -43,14 +45,43 @@ pub(crate) enum Part {
 }
 
 impl LakeTable {
-    pub(super) fn new(paimon: paimon::Table, options: &StorageOptions) -> Result<Self> {
-        let fields = paimon.schema().fields().iter().filter(|field| !SYSTEM_COLUMNS.contains(&field.name()));
-        let schema = Arc::new(Schema::new(fields.map(types::field).collect::<Result<Vec<_>>>()?));
-        Ok(Self { key: paimon.schema().trimmed_primary_keys(), schema, paimon, options: options.clone() })
+    pub(super) fn new(
+        storage: Storage,
+        path: &str,
+        schema: TableSchema,
+        options: &StorageOptions,
+        token_name: Option<TableName>,
+    ) -> Result<Self> {
+        let paimon = crate_table(&storage, path, &schema)?;
+        let fields = schema.fields().iter().filter(|field| !SYSTEM_COLUMNS.contains(&field.name()));
+        Ok(Self {
+            schema: Arc::new(Schema::new(fields.map(types::field).collect::<Result<Vec<_>>>()?)),
+            key: schema.trimmed_primary_keys(),
+            paimon,
+            storage,
+            options: options.clone(),
+            token_name,
+        })
     }
 
-    /// The table and part of a range. No catalog is asked.
-    pub(crate) fn open(context: &Context, range: &LakeRef) -> Result<(Arc<Self>, Part)> {
+    pub(super) fn storage_for(
+        context: &Context,
+        options: &StorageOptions,
+        token_name: Option<&TableName>,
+    ) -> Storage {
+        match token_name {
+            Some(name) => rest::storage(context, options, name),
+            None => Storage::with_options(context, options),
+        }
+    }
+
+    /// The table and part of a range. A catalog is asked only for the token of `token_name`.
+    pub(crate) fn open(
+        context: &Context,
+        range: &LakeRef,
+        options: &StorageOptions,
+        token_name: Option<TableName>,
+    ) -> Result<(Arc<Self>, Part)> {
         let part = match &range.part {
             LakePart::Slice(slice) => Part::Slice(slice.clone()),
             LakePart::Split(bytes) => Part::Split(DataSplit::deserialize(bytes).map_err(|cause| {
@@ -63,8 +94,8 @@ impl LakeTable {
         })?;
         let last = context.kept.get::<LastTable>();
         let is_planned = |table: &Arc<Self>| {
-            (table.path(), Some(table.schema_id()), &table.options)
-                == (&*table_path, range.schema_id, &range.options)
+            (table.path(), Some(table.schema_id()), &table.options, &table.token_name)
+                == (&*table_path, range.schema_id, options, &token_name)
         };
         if let Some((_, table)) = last
             .0
@@ -74,21 +105,16 @@ impl LakeTable {
         {
             return Ok((table, part));
         }
-        let io = context.host.shared::<StorageClients>().get(&table_path, &range.options)?;
-        let table = || at_schema(&io, &table_path, range.schema_id);
-        let table = context.retry(format_args!("reading the schema of {table_path}"), table)?;
-        let table = Arc::new(Self::new(table, &range.options)?);
+        let storage = Self::storage_for(context, options, token_name.as_ref());
+        let schema = match range.schema_id {
+            Some(_) => wait_for_storage(context, read_schema(&storage, &table_path, range.schema_id))?,
+            None => {
+                context.retry("finding the latest schema", || read_schema(&storage, &table_path, None))?
+            }
+        };
+        let table = Arc::new(Self::new(storage, &table_path, schema, options, token_name)?);
         *last.0.lock() = Some((Instant::now(), table.clone()));
         Ok((table, part))
-    }
-
-    /// A table's files may lie on other storage than the table.
-    pub(super) fn stored_file(&self, context: &Context, path: &str) -> Result<StoredFile> {
-        Ok(StoredFile::with_client(
-            &context.host,
-            path,
-            context.host.shared::<StorageClients>().get(path, &self.options)?,
-        ))
     }
 
     pub(crate) fn path(&self) -> &str {
@@ -126,23 +152,35 @@ impl Part {
     }
 }
 
-/// The table at `path` in the schema `id`, or else in its latest.
-pub(super) async fn at_schema(io: &FileIO, path: &str, id: Option<i64>) -> Result<paimon::Table> {
-    let schemas = SchemaManager::new(io.clone(), path.to_owned());
-    let schema = match id {
-        Some(id) => schemas.schema(id).await?,
-        None => schemas.latest().await?.ok_or_else(|| error!(NotFound, "there is no Paimon table there"))?,
+/// The schema `id` of the table at `path`, or else its latest. Fails with `Stale` if there is none.
+pub(super) async fn read_schema(storage: &Storage, path: &str, id: Option<i64>) -> Result<TableSchema> {
+    let missing = |what: &str| {
+        error!(Stale, "there is no {what} at {path}; it may not be mounted here, or it was dropped")
     };
-    let schema = schema.copy_with_options(HashMap::from([
-        // Above 1, the crate would decode on the I/O threads.
-        ("read.parquet.row-group.parallelism".into(), "1".into()),
-        ("read.batch-size".into(), super::MAX_BATCH_ROWS.to_string()),
-    ]));
-    Ok(paimon::Table::from_resolved_schema(
-        io.clone(),
-        Identifier::new("lake", "table"),
-        path.to_owned(),
-        schema,
-        "main",
-    )?)
+    let id = match id {
+        Some(id) => id,
+        None => {
+            let ids = SchemaManager::new(file_io(storage)?, path.to_owned()).list_all_ids().await?;
+            ids.into_iter().max().ok_or_else(|| missing("Paimon table"))?
+        }
+    };
+    let file = storage.file(&format!("{}/schema/schema-{id}", path.trim_end_matches('/')));
+    let bytes = file.read_whole().await.map_err(|error| match error.kind() {
+        ErrorKind::Stale => missing(&format!("Paimon table with schema {id}")),
+        _ => error.during(&file.path),
+    })?;
+    serde_json::from_slice(&bytes).map_err(|cause| error!(Corrupt, "{} is not a schema: {cause}", file.path))
+}
+
+/// The table in `schema`, set up for the crate to plan and to read.
+pub(super) fn crate_table(storage: &Storage, path: &str, schema: &TableSchema) -> Result<paimon::Table> {
+    let mut options = schema.options().clone();
+    // These choose what other engines read. We read the snapshot that Fluss names.
+    options.retain(|name, _| !name.starts_with("scan.") && !name.starts_with("incremental-"));
+    // Above 1, the crate would decode on the I/O threads.
+    options.insert("read.parquet.row-group.parallelism".into(), "1".into());
+    options.insert("read.batch-size".into(), super::MAX_BATCH_ROWS.to_string());
+    let schema = schema.copy_with_replaced_options(options);
+    let name = Identifier::new("lake", "table");
+    Ok(paimon::Table::from_resolved_schema(file_io(storage)?, name, path.to_owned(), schema, "main")?)
 }

@@ -1,138 +1,113 @@
 //! Files on a local file system, S3 or OSS, for the sources that need them.
 
+mod clients;
+mod errors;
 mod local;
+mod location;
 mod read_ahead;
+mod token;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, FutureExt};
-use paimon::io::{FileIO, FileRead};
-use parking_lot::Mutex;
+use opendal::Operator;
 
-pub(crate) use self::local::read_local;
+pub(crate) use self::clients::StorageClients;
+use self::errors::cut_short;
+pub(crate) use self::errors::own_error_in;
+pub(crate) use self::local::LocalFile;
+pub(crate) use self::location::{Location, Store};
 pub(crate) use self::read_ahead::ReadAhead;
-use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::host::{Host, Patience};
+pub(crate) use self::token::{Token, TokenSlot};
+use crate::error::{Result, error};
+use crate::host::{Context, Counter, Counters, Patience};
 use crate::range::StorageOptions;
 
-/// The map is emptied at this size, so that clients with expired tokens do not pile up in it.
-const MAX_CLIENTS: usize = 256;
-/// Doris passes the keys for every object store under S3's names.
-const OSS_OPTIONS: [(&str, &str); 4] = [
-    ("fs.oss.accessKeyId", "s3.access-key"),
-    ("fs.oss.accessKeySecret", "s3.secret-key"),
-    ("fs.oss.securityToken", "s3.session.token"),
-    ("fs.oss.endpoint", "s3.endpoint"),
-];
+/// Gives options whose credentials are good now. It is asked for every remote request.
+pub(crate) type Credentials = Arc<dyn Fn() -> BoxFuture<'static, Result<StorageOptions>> + Send + Sync>;
 
-/// A host's storage clients, kept for their connections.
-#[derive(Default)]
-pub(crate) struct StorageClients(Mutex<HashMap<(String, StorageOptions), FileIO>>);
-
-impl StorageClients {
-    /// A client for the storage that holds `path`.
-    pub(crate) fn get(&self, path: &str, options: &StorageOptions) -> Result<FileIO> {
-        let key = (scheme(path)?, options.clone());
-        let mut clients = self.0.lock();
-        if let Some(client) = clients.get(&key) {
-            return Ok(client.clone());
-        }
-        check_certificate_store(path)?;
-        let client = FileIO::from_path(path)?.with_props(paimon_options(path, options)?).build()?;
-        if clients.len() >= MAX_CLIENTS {
-            clients.clear();
-        }
-        Ok(clients.entry(key).or_insert(client).clone())
-    }
+/// One reader's access to files.
+#[derive(Clone)]
+pub(crate) struct Storage {
+    clients: Arc<StorageClients>,
+    patience: Patience,
+    counters: Arc<Counters>,
+    credentials: Credentials,
 }
 
-fn scheme(path: &str) -> Result<String> {
-    let scheme =
-        path.split_once(":/").filter(|_| !path.starts_with('/')).map_or("file", |(scheme, _)| scheme);
-    match scheme.to_ascii_lowercase().as_str() {
-        known @ ("file" | "s3" | "s3a" | "oss") => Ok(known.to_owned()),
-        "hdfs" | "viewfs" => {
-            bail!(Unsupported, "{path} is on HDFS, which is not supported; local files, S3 and OSS are")
-        }
-        _ => bail!(Unsupported, "the storage `{scheme}` is not supported; local files, S3 and OSS are"),
+impl Storage {
+    pub(crate) fn new(
+        clients: Arc<StorageClients>,
+        patience: Patience,
+        counters: Arc<Counters>,
+        credentials: Credentials,
+    ) -> Self {
+        Self { clients, patience, counters, credentials }
+    }
+
+    pub(crate) fn with_credentials(context: &Context, credentials: Credentials) -> Self {
+        Self::new(context.host.shared(), Patience::of(&context.host), context.counters.clone(), credentials)
+    }
+
+    pub(crate) fn with_options(context: &Context, options: &StorageOptions) -> Self {
+        let options = options.clone();
+        Self::with_credentials(context, Arc::new(move || std::future::ready(Ok(options.clone())).boxed()))
+    }
+
+    pub(crate) fn file(&self, path: &str) -> StoredFile {
+        StoredFile { path: path.into(), storage: self.clone() }
+    }
+
+    /// A client for one request about `path`, and what that client calls it.
+    pub(crate) async fn client(&self, path: &str) -> Result<(Operator, String)> {
+        let location = Location::parse(path)?;
+        let options = match location.store {
+            Store::Local => StorageOptions::default(),
+            Store::S3 | Store::Oss => (self.credentials)().await?,
+        };
+        self.counters.add(Counter::StorageRequests, 1);
+        Ok((self.clients.get(&location, options)?, location.key.to_owned()))
     }
 }
-
-/// The one client for object storage panics without one, even for plain HTTP, and for good.
-pub(crate) fn check_certificate_store(path: &str) -> Result<()> {
-    static WAS_FOUND: OnceLock<()> = OnceLock::new();
-    if scheme(path)? != "file" && WAS_FOUND.get().is_none() {
-        if rustls_native_certs::load_native_certs().certs.is_empty() {
-            bail!(
-                Unavailable,
-                "S3 and OSS need the host's certificates; install ca-certificates, or set SSL_CERT_FILE"
-            );
-        }
-        WAS_FOUND.get_or_init(|| ());
-    }
-    Ok(())
-}
-
-/// `options` as the `paimon` crate needs them for `path`.
-pub(crate) fn paimon_options(path: &str, options: &StorageOptions) -> Result<HashMap<String, String>> {
-    let mut options: HashMap<String, String> = options.0.clone().into_iter().collect();
-    if scheme(path)? == "oss" {
-        for (oss, s3) in OSS_OPTIONS {
-            if let Some(value) = options.get(s3).cloned() {
-                options.entry(oss.into()).or_insert(value);
-            }
-        }
-    }
-    // As in Hadoop's client, an endpoint that is given needs no region.
-    if options.contains_key("s3.endpoint") {
-        options.entry("s3.region".into()).or_insert_with(|| "us-east-1".into());
-    }
-    Ok(options)
-}
-
-/// Gives a client whose credentials are good now. It is asked for every request.
-pub(crate) type Access = Arc<dyn Fn() -> BoxFuture<'static, Result<FileIO>> + Send + Sync>;
 
 /// A file that is read in pieces. It holds nothing open, and every request has retries and a deadline.
 #[derive(Clone)]
 pub(crate) struct StoredFile {
     pub(crate) path: Arc<str>,
-    access: Access,
-    patience: Patience,
+    storage: Storage,
 }
 
 impl StoredFile {
-    pub(crate) fn new(path: &str, access: Access, patience: Patience) -> Self {
-        Self { path: path.into(), access, patience }
-    }
-
-    pub(crate) fn with_client(host: &Host, path: &str, client: FileIO) -> Self {
-        Self::new(path, Arc::new(move || std::future::ready(Ok(client.clone())).boxed()), Patience::of(host))
-    }
-
     pub(crate) fn local_path(&self) -> Option<&Path> {
         let path =
             self.path.strip_prefix("file://").or(self.path.strip_prefix("file:")).unwrap_or(&self.path);
         path.starts_with('/').then(|| Path::new(path))
     }
 
-    async fn request<T, F>(&self, request: impl Fn(FileIO) -> F) -> Result<T>
+    /// `None` if the file is on object storage.
+    pub(crate) fn open_local(&self) -> Result<Option<LocalFile>> {
+        Ok(self.local_path().map(|path| LocalFile::open(path, &self.storage.counters)).transpose()?)
+    }
+
+    async fn request<T, F>(&self, request: impl Fn(Operator, String) -> F) -> Result<T>
     where
-        F: Future<Output = paimon::Result<T>>,
+        F: Future<Output = opendal::Result<T>>,
     {
+        let Storage { patience, .. } = &self.storage;
         let attempt = || async {
-            let answer = self.patience.once(request((self.access)().await?)).await;
+            let (client, key) = self.storage.client(&self.path).await?;
+            let answer = patience.once(request(client, key)).await;
             Ok(answer.ok_or_else(|| error!(Unavailable, "the storage does not answer").passing(true))??)
         };
-        self.patience.retry(attempt).await
+        patience.retry(attempt).await
     }
 
     pub(crate) async fn size(&self) -> Result<u64> {
-        Ok(self.request(|client| async move { client.get_status(&self.path).await }).await?.size)
+        Ok(self.request(|client, key| async move { client.stat(&key).await }).await?.content_length())
     }
 
     /// All of `range`, or an error.
@@ -141,72 +116,28 @@ impl StoredFile {
             return Ok(Bytes::new());
         }
         let range = &range;
-        let read = |client: FileIO| async move {
-            client.new_input(&self.path)?.reader().await?.read(range.clone()).await
-        };
-        let bytes = self.request(read).await?;
+        let read =
+            |client: Operator, key: String| async move { client.read_with(&key).range(range.clone()).await };
+        let bytes = self.request(read).await?.to_bytes();
+        self.storage.counters.add(Counter::StorageBytes, bytes.len());
         if bytes.len() as u64 == range.end - range.start { Ok(bytes) } else { Err(cut_short()) }
     }
-}
 
-fn cut_short() -> Error {
-    error!(Corrupt, "it is cut short")
-}
-
-fn gone() -> Error {
-    error!(Stale, "it is gone; it may have expired, so plan the query again")
-}
-
-impl From<std::io::Error> for Error {
-    fn from(cause: std::io::Error) -> Self {
-        match cause.kind() {
-            std::io::ErrorKind::NotFound => gone(),
-            std::io::ErrorKind::UnexpectedEof => cut_short(),
-            std::io::ErrorKind::PermissionDenied => error!(PermissionDenied, "{cause}"),
-            _ => error!(Unavailable, "{cause}"),
+    /// For small files.
+    pub(crate) async fn read_whole(&self) -> Result<Bytes> {
+        if let Some(file) = self.open_local()? {
+            return Ok(file.read(0, file.size as usize)?);
         }
+        let bytes = self.request(|client, key| async move { client.read(&key).await }).await?.to_bytes();
+        self.storage.counters.add(Counter::StorageBytes, bytes.len());
+        Ok(bytes)
     }
 }
 
-/// A failure of the storage, or one of ours, wherever a library has wrapped it.
-pub(crate) fn own_error_in(error: &(dyn std::error::Error + 'static)) -> Option<Error> {
-    use opendal::ErrorKind as Storage;
-    std::iter::successors(Some(error), |cause| cause.source()).find_map(|cause| {
-        let wrapped = cause.downcast_ref::<std::io::Error>().and_then(|io| io.get_ref());
-        if let Some(own) = wrapped.and_then(|wrapped| wrapped.downcast_ref::<Error>()) {
-            return Some(own.clone());
-        }
-        let storage: &opendal::Error =
-            cause.downcast_ref().or(cause.downcast_ref::<Box<_>>().map(Box::as_ref))?;
-        let causes = std::iter::successors(std::error::Error::source(storage), |cause| cause.source());
-        let message =
-            causes.fold(storage.message().to_owned(), |message, cause| format!("{message}: {cause}"));
-        Some(match storage.kind() {
-            Storage::NotFound => gone(),
-            Storage::RangeNotSatisfied => cut_short(),
-            Storage::PermissionDenied => error!(PermissionDenied, "the storage refused: {message}"),
-            Storage::ConfigInvalid => error!(InvalidInput, "the storage options are wrong: {message}"),
-            _ => error!(Unavailable, "the storage failed: {message}").passing(storage.is_temporary()),
-        })
-    })
-}
-
-impl From<paimon::Error> for Error {
-    fn from(error: paimon::Error) -> Self {
-        use paimon::Error as Paimon;
-        if let Some(own) = own_error_in(&error) {
-            return own;
-        }
-        let kind = match &error {
-            Paimon::TableNotExist { .. }
-            | Paimon::DatabaseNotExist { .. }
-            | Paimon::ColumnNotExist { .. } => ErrorKind::NotFound,
-            Paimon::SnapshotNotExist { .. } => ErrorKind::Stale,
-            Paimon::Unsupported { .. } | Paimon::IoUnsupported { .. } => ErrorKind::Unsupported,
-            Paimon::ConfigInvalid { .. } | Paimon::IdentifierInvalid { .. } => ErrorKind::InvalidInput,
-            Paimon::RestApi { .. } => ErrorKind::Unavailable,
-            _ => ErrorKind::Corrupt,
-        };
-        Self::new(kind, error.to_string())
-    }
+/// As [`Context::run`], for requests to the storage.
+pub(crate) fn wait_for_storage<T>(context: &Context, requests: impl Future<Output = Result<T>>) -> Result<T> {
+    let began = Instant::now();
+    let outcome = context.run(requests);
+    context.counters.add(Counter::StorageWaitNanos, began.elapsed().as_nanos() as usize);
+    outcome
 }

@@ -1,14 +1,13 @@
 //! Reads a stretch of a file from front to back, on the caller's thread.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::ops::Range;
 
 use bytes::Bytes;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use super::{StoredFile, cut_short, read_local};
+use super::{StoredFile, cut_short, wait_for_storage};
 use crate::error::{Result, bail, error};
 use crate::host::{Context, Reservation};
 
@@ -98,8 +97,9 @@ impl ReadAhead {
     fn next_piece(&mut self) -> Result<Bytes> {
         self.start();
         if let Some((request, memory)) = self.requests.front_mut() {
-            let piece =
-                self.context.run(async { request.await.map_err(|cause| error!(Internal, "{cause}"))? });
+            let piece = wait_for_storage(&self.context, async {
+                request.await.map_err(|cause| error!(Internal, "{cause}"))?
+            });
             std::mem::swap(&mut self.held_memory, memory);
             self.requests.pop_front();
             self.start();
@@ -109,10 +109,10 @@ impl ReadAhead {
         self.held_memory.shrink_to(bytes);
         self.held_memory.need(bytes)?;
         let piece = self.take_unrequested(SMALL_PIECE_BYTES);
-        match self.file.local_path() {
+        match self.file.open_local()? {
             _ if piece.is_empty() => Err(cut_short()),
-            Some(path) => Ok(read_local(&File::open(path)?, piece.start, bytes)?),
-            None => self.context.run(self.file.read(piece)),
+            Some(file) => Ok(file.read(piece.start, bytes)?),
+            None => wait_for_storage(&self.context, self.file.read(piece)),
         }
     }
 

@@ -23,6 +23,11 @@ pub fn writer(out: Buffered) -> LineDelimitedWriter<Buffered> {
         .build::<_, LineDelimited>(out)
 }
 
+/// For values that are written on their own.
+pub fn encoder_options() -> EncoderOptions {
+    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Lossless))
+}
+
 impl Writer for LineDelimitedWriter<Buffered> {
     fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
         Ok(LineDelimitedWriter::write(self, batch)?)

@@ -1,5 +1,6 @@
 //! The output formats.
 
+mod csv;
 mod json;
 mod parquet;
 mod text;
@@ -23,6 +24,8 @@ pub enum Format {
     Table,
     /// With a header line
     Csv,
+    /// CSV with a byte-order mark, in which no text can run as a formula
+    Excel,
     /// One object a line
     Json,
     /// An Arrow IPC stream
@@ -33,7 +36,7 @@ pub enum Format {
 
 impl Output {
     pub fn format(&self) -> Result<Format, Failure> {
-        let extension = self.file.as_ref().and_then(|file| file.extension()).unwrap_or_default();
+        let extension = self.file().and_then(|file| file.extension()).unwrap_or_default();
         Ok(match (self.format, &*extension.to_string_lossy().to_ascii_lowercase()) {
             (Some(format), _) => format,
             (None, "" | "txt") => Format::Table,
@@ -61,7 +64,8 @@ pub fn writer(format: Format, stream: Stream, schema: &SchemaRef) -> Result<Box<
     let out = BufWriter::with_capacity(32 << 10, stream);
     Ok(match format {
         Format::Table => Box::new(text::Table::new(out, schema)?),
-        Format::Csv => Box::new(text::Csv::new(out, schema)?),
+        Format::Csv => Box::new(csv::Csv::new(out, schema, csv::Reader::Program)?),
+        Format::Excel => Box::new(csv::Csv::new(out, schema, csv::Reader::Spreadsheet)?),
         Format::Json => Box::new(json::writer(out)),
         Format::Arrow => Box::new(StreamWriter::try_new(out, schema)?),
         Format::Parquet => Box::new(parquet::Parquet::new(out, schema)?),

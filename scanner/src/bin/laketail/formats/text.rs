@@ -1,4 +1,4 @@
-//! Aligned tables and CSV.
+//! Aligned tables.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -24,13 +24,12 @@ pub struct Table {
 impl Table {
     pub fn new(out: Buffered, schema: &SchemaRef) -> Result<Self, Failure> {
         let mut table = Self { out, batches: Vec::new(), rows: 0 };
-        write_header(&mut table, schema).map(|()| table)
+        // An empty batch gives a result without rows its header.
+        if !schema.fields().is_empty() {
+            table.write(&RecordBatch::new_empty(schema.clone()))?;
+        }
+        Ok(table)
     }
-}
-
-/// An empty batch gives a result without rows its header.
-fn write_header(writer: &mut impl Writer, schema: &SchemaRef) -> Result<(), Failure> {
-    if schema.fields().is_empty() { Ok(()) } else { writer.write(&RecordBatch::new_empty(schema.clone())) }
 }
 
 /// A terminal would obey control characters, and the marks that reorder text.
@@ -49,8 +48,7 @@ fn escaped(text: &str) -> String {
 impl Writer for Table {
     fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
         let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-        let columns =
-            columns.map(|(field, column)| Ok((escaped(field.name()), as_text(column, escaped)?, true)));
+        let columns = columns.map(|(field, column)| Ok((escaped(field.name()), as_text(column)?, true)));
         self.batches
             .push(RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>, Failure>>()?)?);
         self.rows += batch.num_rows();
@@ -67,40 +65,12 @@ impl Writer for Table {
     }
 }
 
-pub struct Csv(Option<arrow::csv::Writer<Buffered>>);
-
-impl Csv {
-    pub fn new(out: Buffered, schema: &SchemaRef) -> Result<Self, Failure> {
-        let mut csv = Self(Some(arrow::csv::Writer::new(out)));
-        write_header(&mut csv, schema).map(|()| csv)
-    }
-}
-
-impl Writer for Csv {
-    fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
-        let fields = batch.schema_ref().fields().iter();
-        let columns =
-            fields.zip(batch.columns()).map(|(field, column)| Ok((field.name(), flat(column)?, true)));
-        let batch = RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>, Failure>>()?)?;
-        self.0.as_mut().map_or(Ok(()), |writer| Ok(writer.write(&batch)?))
-    }
-
-    fn finish(&mut self) -> Result<(), Failure> {
-        self.0.take().map_or(Ok(()), |writer| Ok(writer.into_inner().flush()?))
-    }
-}
-
-/// CSV has no nested values, so they are written as the table shows them.
-fn flat(column: &ArrayRef) -> Result<ArrayRef, Failure> {
-    if column.data_type().is_nested() { as_text(column, str::to_owned) } else { Ok(column.clone()) }
-}
-
-fn as_text(column: &ArrayRef, finish: fn(&str) -> String) -> Result<ArrayRef, Failure> {
+fn as_text(column: &ArrayRef) -> Result<ArrayRef, Failure> {
     let formatter = ArrayFormatter::try_new(column, &FORMAT)?;
     let text = |row| {
         column
             .is_valid(row)
-            .then(|| formatter.value(row).try_to_string().map(|text| finish(&text)))
+            .then(|| formatter.value(row).try_to_string().map(|text| escaped(&text)))
             .transpose()
     };
     Ok(Arc::new((0..column.len()).map(text).collect::<Result<StringArray, _>>()?))

@@ -70,7 +70,7 @@ impl SnapshotReader {
             ),
         };
         let (log_offset, files) =
-            context.run(open_files(table, bucket, id)).map_err(|error| during(error, id))?;
+            context.run(open_files(context, table, bucket, id)).map_err(|error| during(error, id))?;
         context.counters.add(Counter::SnapshotFiles, files.len());
         let index_bytes = files.iter().map(|file| size_of_val(&file.blocks[..]) + BLOCK_BYTES).sum();
         let mut decompressor = Decompressor::default();
@@ -130,7 +130,12 @@ fn during(error: Error, id: i64) -> Error {
     error.during(format_args!("KV snapshot {id}"))
 }
 
-async fn open_files(table: &Table, bucket: Bucket, snapshot_id: i64) -> Result<(i64, Vec<Sst>)> {
+async fn open_files(
+    context: &Context,
+    table: &Table,
+    bucket: Bucket,
+    snapshot_id: i64,
+) -> Result<(i64, Vec<Sst>)> {
     // Fluss names a snapshot's files to anyone who may describe the table.
     table.check_read_permission(Some(bucket)).await?;
     let request = GetKvSnapshotMetadataRequest {
@@ -144,6 +149,7 @@ async fn open_files(table: &Table, bucket: Bucket, snapshot_id: i64) -> Result<(
     };
     // A checkpoint holds only live files, and with no write-ahead log the tables are all its data.
     let tables = snapshot.snapshot_files.iter().filter(|file| file.local_file_name.ends_with(".sst"));
-    let opened = stream::iter(tables).map(|file| Sst::open(table.remote_file(&file.remote_path)));
+    let storage = table.remote_storage(&context.counters);
+    let opened = stream::iter(tables).map(|file| Sst::open(storage.file(&file.remote_path)));
     Ok((snapshot.log_offset, opened.buffer_unordered(FILES_OPENED_AT_ONCE).try_collect().await?))
 }

@@ -68,19 +68,17 @@ impl RowDecoder {
             self.switch_to(schema_id)?;
         }
         let Plan { shape, fields, absent, .. } = &self.plans[0];
-        let mut decode = || {
-            let mut cursor = Fields::new(row, *shape, self.format)?;
-            for (position, (fluss_type, builder)) in fields.iter().enumerate() {
-                let value = cursor.next(position, fluss_type)?;
-                if let Some(builder) = builder {
-                    self.builders[*builder].push(value, self.format)?;
-                }
+        let misfit = || error!(Corrupt, "a row does not fit schema {schema_id}");
+        let mut cursor = Fields::new(row, *shape, self.format).ok_or_else(misfit)?;
+        for (position, (fluss_type, builder)) in fields.iter().enumerate() {
+            let value = cursor.next(position, fluss_type).ok_or_else(misfit)?;
+            if let Some(builder) = *builder
+                && self.builders[builder].push(value, self.format).is_none()
+            {
+                let field = self.schema.field(builder);
+                bail!(Corrupt, "a value of column `{}` does not fit {}", field.name(), field.data_type());
             }
-            Some(())
-        };
-        decode().ok_or_else(|| {
-            error!(Corrupt, "a row does not fit schema {schema_id}, or has a value out of range")
-        })?;
+        }
         absent.iter().for_each(|&builder| self.builders[builder].push_null());
         self.rows += 1;
         self.bytes += row.len();

@@ -1,0 +1,41 @@
+//! Late rows: Fluss 1.0 writes those of all expired partitions to one partition of its own.
+
+use std::sync::Arc;
+
+use super::ranges::Planner;
+use crate::columns::positions;
+use crate::error::{Result, bail};
+use crate::filter::{Extent, Value};
+use crate::range::Span;
+use crate::source::fluss::LogReader;
+
+pub(super) const HISTORICAL_PARTITION: &str = "__historical__";
+
+impl Planner<'_> {
+    /// Fails if a change in `span` belongs to a partition that the filter lets through. A tail is merged
+    /// within one partition, and this one holds changes of many.
+    pub(super) fn refuse_late_changes(&self, span: Span) -> Result<()> {
+        let Self { context, table, pruner, .. } = *self;
+        let mut columns = positions(&table.schema, &table.partition_keys)?;
+        columns.sort_unstable();
+        let schema = Arc::new(table.schema.project(&columns)?);
+        for changes in LogReader::open(context, table.clone(), span, schema)? {
+            let rows = changes?.rows;
+            let may_pass = |row: usize| {
+                pruner.filter.as_ref().is_none_or(|filter| {
+                    filter.may_pass(|field| {
+                        Value::at(rows.column_by_name(field.name())?, row).map(Extent::only)
+                    })
+                })
+            };
+            if (0..rows.num_rows()).any(may_pass) {
+                bail!(
+                    Unsupported,
+                    "the partition {HISTORICAL_PARTITION} has changes for this statement that are not in the \
+                     lake; wait for tiering, or filter their partitions out"
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! Our storage as the `paimon` crate takes it, and the crate's errors as ours.
+
+use std::fmt;
+use std::sync::Arc;
+
+use opendal::Operator;
+use paimon::api::RestError;
+use paimon::io::{FileIO, FileIOBuilder, FileIOProvider};
+
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::source::storage::{Storage, own_error_in};
+
+struct Provider(Storage);
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("laketail's storage")
+    }
+}
+
+#[async_trait::async_trait]
+impl FileIOProvider for Provider {
+    async fn create(&self, path: &str) -> paimon::Result<(Operator, String)> {
+        let wrapped = |error: Error| paimon::Error::UnexpectedError {
+            message: String::new(),
+            source: Some(error.into()),
+        };
+        self.0.client(path).await.map_err(wrapped)
+    }
+}
+
+pub(super) fn file_io(storage: &Storage) -> Result<FileIO> {
+    Ok(FileIOBuilder::new("file").with_provider(Arc::new(Provider(storage.clone()))).build()?)
+}
+
+impl From<paimon::Error> for Error {
+    fn from(error: paimon::Error) -> Self {
+        use paimon::Error as Paimon;
+        let own = match &error {
+            // This variant does not give its cause as a source.
+            Paimon::UnexpectedError { source: Some(cause), .. } => own_error_in(cause.as_ref()),
+            other => own_error_in(other),
+        };
+        if let Some(own) = own {
+            return own;
+        }
+        let kind = match &error {
+            Paimon::RestApi { source } => return rest_error(source),
+            Paimon::UnexpectedError { message, source: Some(cause) } if message.starts_with("http ") => {
+                return error!(Unavailable, "the REST catalog cannot be reached: {cause}");
+            }
+            Paimon::TableNotExist { .. }
+            | Paimon::DatabaseNotExist { .. }
+            | Paimon::ColumnNotExist { .. } => ErrorKind::NotFound,
+            Paimon::SnapshotNotExist { .. } => ErrorKind::Stale,
+            Paimon::Unsupported { .. } | Paimon::IoUnsupported { .. } => ErrorKind::Unsupported,
+            Paimon::ConfigInvalid { .. } | Paimon::IdentifierInvalid { .. } => ErrorKind::InvalidInput,
+            _ => ErrorKind::Corrupt,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+fn rest_error(cause: &RestError) -> Error {
+    let kind = match cause {
+        RestError::NotAuthorized { .. } | RestError::Forbidden { .. } => ErrorKind::PermissionDenied,
+        RestError::NoSuchResource { .. } => ErrorKind::NotFound,
+        RestError::BadRequest { .. } => ErrorKind::InvalidInput,
+        _ => ErrorKind::Unavailable,
+    };
+    let may_pass = matches!(cause, RestError::ServiceUnavailable { .. });
+    Error::new(kind, format!("the REST catalog answered: {cause}")).passing(may_pass)
+}

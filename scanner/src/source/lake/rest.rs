@@ -1,0 +1,85 @@
+//! Paimon's REST catalog: where a table is, and the storage token that it hands out for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use paimon::catalog::Identifier;
+use paimon::spec::TableSchema;
+use paimon::{Options, RESTApi};
+use parking_lot::Mutex;
+
+use crate::error::{Result, error};
+use crate::host::{Context, Patience};
+use crate::range::{StorageOptions, TableName};
+use crate::source::storage::{Storage, Token, TokenSlot};
+
+/// The map is emptied at this size, so that old logins do not pile up in it.
+const MAX_TOKENS: usize = 256;
+
+/// A host's tokens, each for one login and one table.
+#[derive(Default)]
+struct Tokens(Mutex<HashMap<(StorageOptions, TableName), Arc<TokenSlot>>>);
+
+pub(super) struct RestTable {
+    pub(super) path: String,
+    pub(super) schema: TableSchema,
+    /// Whether its files are read with the catalog's token.
+    pub(super) has_token: bool,
+}
+
+async fn connect(options: &StorageOptions) -> Result<RESTApi> {
+    Ok(RESTApi::new(Options::from_map(options.0.clone().into_iter().collect()), true).await?)
+}
+
+pub(super) async fn find(options: &StorageOptions, name: &TableName) -> Result<RestTable> {
+    let catalog = connect(options).await?;
+    let table = catalog.get_table(&Identifier::new(&name.database, &name.table)).await?;
+    let (Some(path), Some(id), Some(schema)) = (table.path, table.schema_id, table.schema) else {
+        return Err(error!(Corrupt, "the REST catalog gave no path or no schema"));
+    };
+    let gives_tokens =
+        catalog.options().get("data-token.enabled").is_some_and(|on| on.eq_ignore_ascii_case("true"));
+    let has_token = gives_tokens && table.is_external != Some(true);
+    Ok(RestTable { path, schema: TableSchema::new(id, &schema), has_token })
+}
+
+/// The table's storage under the catalog's token, which is renewed before it expires.
+pub(super) fn storage(context: &Context, options: &StorageOptions, name: &TableName) -> Storage {
+    let key = (options.clone(), name.clone());
+    let slot = {
+        let tokens = context.host.shared::<Tokens>();
+        let mut tokens = tokens.0.lock();
+        if tokens.len() >= MAX_TOKENS {
+            tokens.clear();
+        }
+        tokens.entry(key.clone()).or_default().clone()
+    };
+    let shared = Arc::new((slot, key, Patience::of(&context.host)));
+    let credentials = move || {
+        let shared = shared.clone();
+        async move {
+            let (slot, (options, name), patience) = &*shared;
+            Ok(slot.get(patience.retry(|| new_token(options, name))).await?.unwrap_or_default())
+        }
+        .boxed()
+    };
+    Storage::with_credentials(context, Arc::new(credentials))
+}
+
+async fn new_token(options: &StorageOptions, name: &TableName) -> Result<Token> {
+    let ask = async {
+        let catalog = connect(options).await?;
+        let token = catalog.load_table_token(&Identifier::new(&name.database, &name.table)).await?;
+        // Later ones outrank earlier ones: the catalog's defaults, its token, the reader's own address.
+        let mut all = StorageOptions::default();
+        all.extend(catalog.options().to_map());
+        all = all.place();
+        all.extend(token.token);
+        all.extend(options.place().0);
+        all.extend(catalog.options().get("dlf.oss-endpoint").map(|endpoint| ("fs.oss.endpoint", endpoint)));
+        Ok(Token::new(all, token.expires_at_millis))
+    };
+    let token: Result<Token> = ask.await;
+    token.map_err(|error| error.during(format_args!("asking for the storage token of {name}")))
+}

@@ -1,0 +1,57 @@
+//! What a failure of the storage means.
+
+use crate::error::{Error, error};
+
+pub(super) fn cut_short() -> Error {
+    error!(Corrupt, "it is cut short")
+}
+
+fn gone() -> Error {
+    error!(
+        Stale,
+        "it is gone; it may have expired, so plan the query again, or its folder may not be mounted here"
+    )
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        match cause.kind() {
+            std::io::ErrorKind::NotFound => gone(),
+            std::io::ErrorKind::UnexpectedEof => cut_short(),
+            std::io::ErrorKind::PermissionDenied => error!(PermissionDenied, "{cause}"),
+            _ => error!(Unavailable, "{cause}"),
+        }
+    }
+}
+
+/// A failure of the storage, or one of ours, wherever a library has wrapped it.
+pub(crate) fn own_error_in(error: &(dyn std::error::Error + 'static)) -> Option<Error> {
+    use opendal::ErrorKind as Storage;
+    std::iter::successors(Some(error), |cause| cause.source()).find_map(|cause| {
+        let wrapped = cause.downcast_ref::<std::io::Error>().and_then(|io| io.get_ref());
+        if let Some(own) = wrapped.and_then(|wrapped| wrapped.downcast_ref::<Error>()) {
+            return Some(own.clone());
+        }
+        if let Some(own) = cause.downcast_ref::<Error>() {
+            return Some(own.clone());
+        }
+        let storage: &opendal::Error =
+            cause.downcast_ref().or(cause.downcast_ref::<Box<_>>().map(Box::as_ref))?;
+        let causes = std::iter::successors(std::error::Error::source(storage), |cause| cause.source());
+        let message =
+            causes.fold(storage.message().to_owned(), |message, cause| format!("{message}: {cause}"));
+        Some(match storage.kind() {
+            Storage::NotFound => gone(),
+            Storage::RangeNotSatisfied => cut_short(),
+            Storage::PermissionDenied => error!(PermissionDenied, "the storage refused: {message}"),
+            Storage::ConfigInvalid => error!(InvalidInput, "the storage options are wrong: {message}"),
+            _ => error!(Unavailable, "the storage failed: {message}").passing(storage.is_temporary()),
+        })
+    })
+}
+
+impl From<opendal::Error> for Error {
+    fn from(cause: opendal::Error) -> Self {
+        own_error_in(&cause).unwrap_or_else(|| error!(Unavailable, "the storage failed: {cause}"))
+    }
+}
