@@ -9,7 +9,7 @@ use arrow::error::ArrowError;
 pub enum ErrorKind {
     /// A range, option, setting or statement is malformed, or a call came out of order.
     InvalidInput,
-    /// A table, column, partition or bucket does not exist.
+    /// A database, table, column or driver does not exist. A scanner says `Stale` instead.
     NotFound,
     /// The input is valid, but laketail cannot read it.
     Unsupported,

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -93,6 +93,16 @@ class Cluster(contextlib.ExitStack):
         self._jvms[-1].call(
             "join", home=str(self.home), settings=self.servers.call("settings"), id=self._killable_id
         )
+
+    @contextlib.contextmanager
+    def without(self, tablet: int | None) -> Iterator[None]:
+        """Stops a tablet server, or the coordinator for `None`, and starts it again on the same ports."""
+        server = "coordinator" if tablet is None else "tablet"
+        self.servers.call(f"stop_{server}", id=tablet)
+        try:
+            yield
+        finally:
+            self.servers.call(f"start_{server}", id=tablet)
 
     def create(
         self,

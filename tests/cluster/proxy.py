@@ -16,9 +16,9 @@ Message = dict[int, list[Any]]
 #: Takes a request and a function that asks the real server, and returns the response.
 Hook = Callable[[Message, Callable[[], Message]], Message]
 
-TABLE_INFO, PARTITIONS, METADATA, FETCH, OFFSETS = 1007, 1009, 1012, 1015, 1021
+VERSIONS, TABLE_INFO, PARTITIONS, METADATA, FETCH, OFFSETS = 1000, 1007, 1009, 1012, 1015, 1021
 KV_SNAPSHOTS, KV_FILES, TOKEN, LAKE_SNAPSHOT, LEASE = 1023, 1024, 1025, 1032, 1056
-REQUEST_TIMED_OUT = 25
+UNSUPPORTED_VERSION, REQUEST_TIMED_OUT = 2, 25
 
 
 class Refusal(Exception):
@@ -50,6 +50,7 @@ def decode(data: bytes) -> Message:
 
 def encode(message: Message) -> bytes:
     def varint(value: int) -> bytes:
+        value %= 2**64
         return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + varint(value >> 7)
 
     def field(number: int, value: int | bytes | Message) -> bytes:
@@ -80,6 +81,10 @@ class Proxy(contextlib.ExitStack):
         self.hooks: dict[int, Hook] = {}
         #: The API key of each request so far.
         self.calls: list[int] = []
+        #: The oldest and newest version of each call that differ from the real server's, which has only 0.
+        self.versions: dict[int, tuple[int, int]] = {}
+        #: The version in which each call was last made.
+        self.asked_in: dict[int, int] = {}
         self._ports: dict[int, int] = {}
         self._lock = threading.Lock()
         self.address = f"127.0.0.1:{self._port_for(int(address.split(':')[1]))}"
@@ -110,20 +115,26 @@ class Proxy(contextlib.ExitStack):
 
     def _relay(self, client: socket.socket, real: socket.socket) -> None:
         frame = _read_frame(client)
-        (key,), request_id, request = struct.unpack(">h", frame[:2]), frame[4:8], decode(frame[8:])
+        (key, version), request_id, request = struct.unpack(">hh", frame[:4]), frame[4:8], decode(frame[8:])
         self.calls.append(key)
+        self.asked_in[key] = version
+        oldest, newest = self.versions.get(key, (0, 0))
 
         def ask() -> Message:
-            real.sendall(_framed(frame[:8] + encode(request)))
+            real.sendall(_framed(struct.pack(">hh", key, 0) + request_id + encode(request)))
             reply = _read_frame(real)
             response = decode(reply[5:])
             if reply[0]:
                 raise Refusal(response[1][0], b"".join(response[2]))
             for node in inside(response, 1) + inside(response, 2) if key == METADATA else []:
                 node[3] = [self._port_for(node[3][0])]
+            for api in inside(response, 1) if key == VERSIONS else []:
+                api[2], api[3] = ([bound] for bound in self.versions.get(api[1][0], (0, 0)))
             return response
 
         try:
+            if not oldest <= version <= newest:
+                raise Refusal(UNSUPPORTED_VERSION)
             kind, response = b"\0", self.hooks[key](request, ask) if key in self.hooks else ask()
         except Refusal as refusal:
             kind, response = b"\1", refusal.response

@@ -53,9 +53,9 @@ class Table:
         """Deletes by key; the columns after the last key column may be left out."""
         self.write(("delete", row) for row in rows)
 
-    def tier(self, *, readable: bool = True) -> None:
-        """Moves everything written so far into the lake, as one snapshot."""
-        self.call("tier", readable=readable)
+    def tier(self, *, readable: bool = True, zone: str | None = None) -> None:
+        """Moves everything written so far into the lake, as one snapshot written in the time zone `zone`."""
+        self.call("tier", readable=readable, zone=zone)
 
     def snapshot(self) -> None:
         """Takes a KV snapshot of everything written so far."""
@@ -76,3 +76,10 @@ class Table:
     def drop_partition(self, partition: Mapping[str, str]) -> None:
         """Drops a partition from Fluss. The model keeps its rows, as the lake does."""
         self.call("drop_partition", partition=partition)
+        # Fluss's client would go on writing to the id that it knows for this name.
+        self.call("reconnect")
+
+    def move_leaders(self) -> int:
+        """Hands each bucket whose replicas are in sync to another one, and returns how many there were."""
+        moved: int = self.servers[0].call("move_leaders", database=self.database, table=self.table)
+        return moved

@@ -29,11 +29,12 @@ class Minio:
 
 
 @contextlib.contextmanager
-def minio() -> Iterator[Minio]:
+def minio(region: str = REGION) -> Iterator[Minio]:
     with tempfile.TemporaryDirectory(prefix="minio-") as home:
         port = free_port()
         Path(home, BUCKET).mkdir()
         settings = {"ROOT_USER": ACCESS_KEY, "ROOT_PASSWORD": SECRET_KEY, "UPDATE": "off", "BROWSER": "off"}
+        settings["SITE_REGION"] = region
         environment = {**os.environ, **{f"MINIO_{name}": value for name, value in settings.items()}}
         options = ["--quiet", "--address", f"127.0.0.1:{port}", "--certs-dir", f"{home}/.certs"]
         command = [*WITH_PARENT, str(PROGRAMS / "minio"), "server", *options, home]
@@ -48,7 +49,7 @@ def minio() -> Iterator[Minio]:
                     time.sleep(0.05)
                 endpoint = f"http://127.0.0.1:{port}"
                 client = fs.S3FileSystem(
-                    access_key=ACCESS_KEY, secret_key=SECRET_KEY, region=REGION, endpoint_override=endpoint
+                    access_key=ACCESS_KEY, secret_key=SECRET_KEY, region=region, endpoint_override=endpoint
                 )
                 # The client retries until the server is ready.
                 client.get_file_info(BUCKET)

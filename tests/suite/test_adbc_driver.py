@@ -8,7 +8,6 @@ import sys
 import threading
 
 import adbc_driver_manager as adbc
-import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -76,50 +75,6 @@ def test_doris_counts_and_gets_one_partition_when_nothing_is_left(cluster, order
     )
     (nothing,) = catalog.read(catalog.plan(orders.database, orders.table, ["item"], ["1 = 0"]))
     assert (nothing.schema.names, nothing.num_rows) == (["item"], 0)
-
-
-def test_what_may_be_a_stripped_cast_is_dropped_with_the_limit(cluster):
-    columns = {"s": "STRING", "at": "TIMESTAMP(6)", "fine": "TIMESTAMP(9)", "d": "DOUBLE", "f": "FLOAT"}
-    table = cluster.create({**columns, "b": "BOOLEAN", "money": "DECIMAL(5, 2)", "n": "INT"}, lake=False)
-    fine = pd.Timestamp("2024-01-31 00:00:00.000000001")
-    table.put(*(("05", dt.datetime(2024, 1, 31, 12), fine, 5.3, 0.1, None, "1.54", n) for n in range(4)))
-    sql = f"SELECT n FROM {table.name} WHERE ({{}}) AND (n > 0) LIMIT 1"
-    with connect(cluster.uri, **DORIS) as doris, connect(cluster.uri) as exact:
-        for conjunct in [
-            "s = 5",
-            "at = DATE '2024-01-31'",
-            "fine = TIMESTAMP '2024-01-31 00:00:00'",
-            "d = 5",
-            "f > 0.1",
-            "money = 1.5",
-            "n = s",
-            "NOT (b) IS NULL",
-            "n",
-        ]:
-            assert query(doris, sql.format(conjunct)) == [(1,), (2,), (3,)], conjunct
-        for conjunct in [
-            "s = '05'",
-            "d = 5.3",
-            "f < 0.5",
-            "money = 1.54",
-            "at > TIMESTAMP '2024-01-31 00:00:00'",
-        ]:
-            assert query(doris, sql.format(conjunct)) == [(1,)], conjunct
-        with pytest.raises(adbc.ProgrammingError, match=r"in `\(s = 5\)`.*Utf8.*the number 5"):
-            query(exact, sql.format("s = 5"))
-        with pytest.raises(adbc.ProgrammingError, match="the number 5"):
-            query(doris, f"SELECT count(*) FROM {table.name} WHERE s = 5")
-        with pytest.raises(adbc.ProgrammingError, match="unknown column `gone`"):
-            query(doris, sql.format("gone = 5"))
-
-
-def test_a_time_is_filtered_as_the_caller_sees_it(cluster):
-    table = cluster.create({"t": "TIME(3)"}, partitioned_by=[])
-    table.put((dt.time(9, 30),), (dt.time(12),))
-    table.tier()
-    with connect(cluster.uri) as text, connect(cluster.uri, {"laketail.times_as_text": "false"}) as typed:
-        assert query(text, f"SELECT t FROM {table.name} WHERE t > '1'") == [("12:00:00",)]
-        assert query(typed, f"SELECT t FROM {table.name} WHERE t < TIME '10:00:00'") == [(dt.time(9, 30),)]
 
 
 def test_buckets_are_packed_kept_whole_or_parted_by_their_size(cluster, orders):

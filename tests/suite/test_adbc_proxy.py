@@ -128,9 +128,11 @@ def test_no_option_reaches_outside_driver_dirs(faulty, environment, tmp_path):
     outside = faulty.build().rename(tmp_path / "liboutside.so")
     (tmp_path / "drivers/liblink.so").symlink_to(outside)
     for path in (outside, "liblink.so", tmp_path / "drivers/../liboutside.so"):
-        options = {"uri": "x", "adbc.driver_path": str(path), "adbc.driver_dirs": str(tmp_path)}
+        options = {"uri": "x", "adbc.driver_path": str(path)}
         with pytest.raises(RuntimeError, match=r"outside driver_dirs|`\.\.`"):
             evaluate(environment, options, "0")
+        with pytest.raises(RuntimeError, match="unknown key `driver_dirs`"):
+            evaluate(environment, {**options, "adbc.driver_dirs": str(tmp_path)}, "0")
     assert faulty.loads() == 0
 
 
@@ -139,3 +141,17 @@ def test_a_driver_that_hangs_gets_a_deadline(faulty, environment):
     with pytest.raises(RuntimeError, match="stall_timeout"):
         evaluate(environment, options, "rows('block')")
     wait_until(lambda: "release statement" in faulty.calls())
+
+
+def test_writes_are_refused_and_a_rollback_never_claims_to_have_undone_one(environment, pets):
+    options = {**pets, **verified(driver_path("sqlite"))}
+    for sql in ("DELETE FROM pets", "WITH all_ AS (SELECT 1) DELETE FROM pets RETURNING *"):
+        with pytest.raises(RuntimeError, match="the proxy only reads"):
+            evaluate(environment, options, f"rows({sql!r})")
+    rollback = "connection.adbc_connection.rollback()"
+    assert evaluate(environment, options, f"[rows('SELECT * FROM pets').num_rows, {rollback}]") == [
+        3000,
+        None,
+    ]
+    with pytest.raises(RuntimeError, match="roll"):
+        evaluate(environment, options, f"[rows('SELECT sqlite_version()'), {rollback}]")

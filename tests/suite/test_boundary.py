@@ -42,13 +42,13 @@ def test_a_row_in_both_lake_and_log_counts_once(host, cluster, kind, keyed):
     assert_modes_agree(host, cluster, table)
 
 
-def test_a_lake_partitioned_by_a_float_is_refused(host, cluster):
+def test_a_lake_partitioned_by_a_float_is_not_read(host, cluster):
     table = cluster.create({"p": "DOUBLE", **ID_VALUE}, partitioned_by=["p"])
     table.put((1.5, 1, 1))
     table.tier()
     with fails(Code.UNSUPPORTED, "Double.*partition key"):
-        plan_of(host, cluster, table)
-    assert read(host, cluster, table, options={"fluss.union_read.mode": "disabled"}) == table.rows
+        plan_of(host, cluster, table, options={"fluss.union_read.mode": "required"})
+    assert read(host, cluster, table) == table.rows
 
 
 def test_rows_tiered_after_the_readable_snapshot_come_from_the_log(host, cluster):
@@ -72,14 +72,13 @@ def test_a_partition_dropped_from_fluss_is_still_in_the_lake(host, cluster, key)
         assert_same_rows(read(host, cluster, table), [("a", 1, 1), ("b", 1, 2)])
 
 
-def test_a_partition_made_again_is_not_merged_with_its_old_rows(host, cluster):
+def test_a_partition_made_again_and_still_empty_has_its_old_rows(host, cluster):
     table = cluster.create({"p": "STRING", **ID_VALUE}, key=["p", "id"], partitioned_by=["p"])
     table.put(("a", 1, 1))
     table.tier()
     table.drop_partition({"p": "a"})
     table.call("create_partition", partition={"p": "a"})
-    with fails(Code.STALE, "dropped and re-created"):
-        plan_of(host, cluster, table)
+    assert read(host, cluster, table) == [("a", 1, 1)]
 
 
 @pytest.mark.parametrize("columns", ["id,v", "v", ""])

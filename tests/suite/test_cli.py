@@ -57,7 +57,7 @@ def test_every_type_in_every_format(cluster, tmp_path):
     assert second["c5"] == "inf"
     assert second["c31"] == {"2": [None, {"at": "2024-03-15T13:45:30Z", "raw": "7a", "t": "01:00:00"}]}
     _, _, second, nulls = csv.reader(io.StringIO(output("csv").decode()))
-    assert (second[12], second[28], set(nulls[1:])) == (table.rows[1][12], "[1, NULL, 3]", {""})
+    assert (second[12], second[28], set(nulls[1:])) == (table.rows[1][12], "[1,null,3]", {""})
     assert "[1, NULL, 3]" in output("table").decode()
 
 

@@ -87,7 +87,7 @@ def test_a_stream_that_fails_or_lies(faulty):
             Code.UNSUPPORTED,
             "ReadPartition.*not implemented",
         ),
-        ({"required_fields": "absent"}, Code.NOT_FOUND, "`absent`"),
+        ({"required_fields": "absent"}, Code.STALE, "`absent`"),
     ],
 )
 def test_a_bad_range_is_named(faulty, change, code, named):

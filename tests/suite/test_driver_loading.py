@@ -57,12 +57,14 @@ def test_a_refused_driver_runs_no_code(faulty):
         (folder / "libleaves.so", "", Code.PERMISSION_DENIED, "outside driver_dirs"),
         (folder / "door/libfaulty.so", "", Code.PERMISSION_DENIED, "outside driver_dirs"),
         (sibling.resolve(), md5(sibling), Code.PERMISSION_DENIED, "outside driver_dirs"),
-        ("libc.so.6", "", Code.NOT_FOUND, "no libc.so.6 in driver_dirs"),
+        ("libc.so.6", "", Code.STALE, "no libc.so.6 in driver_dirs"),
         ("libpipe.so", "", Code.INVALID_INPUT, "not a file"),
     ]:
         with fails(code, named):
             faulty.read(location, driver_checksum=digest)
     with fails(Code.PERMISSION_DENIED, f"outside driver_dirs.*/{LIBRARY.parent.name}"):
+        Scanner(Host()).open(faulty.range(path))
+    with fails(Code.INVALID_INPUT, "unknown key `driver_dirs`"):
         Scanner(Host()).open(faulty.range(path, driver_dirs=str(folder)))
     with fails(Code.INVALID_INPUT, "could be"):
         Scanner(faulty.new_host(driver_dirs=f"{folder}:{sibling.resolve().parent}")).open(
@@ -146,10 +148,10 @@ def test_a_failed_load_names_its_cause_and_is_not_remembered(faulty):
 
 def test_entry_points_and_adbc_1_0(faulty):
     assert faulty.read(faulty.build("libmy_own-db.so.2", ENTRY="AdbcMyOwnDbInit", ONLY_1_0=1)) == [(1,)]
-    with fails(Code.NOT_FOUND, "no entry point absent;"):
+    with fails(Code.STALE, "no entry point absent;"):
         faulty.read(faulty.build(), driver_entrypoint="absent")
     odd = faulty.build("libodd.so", ENTRY="start")
-    with fails(Code.NOT_FOUND, "AdbcOddInit or AdbcDriverInit"):
+    with fails(Code.STALE, "AdbcOddInit or AdbcDriverInit"):
         faulty.read(odd)
     assert faulty.read(odd, driver_entrypoint="start") == [(1,)]
     assert faulty.loads() == 3

@@ -25,14 +25,8 @@ def frozen(cluster):
         process.send_signal(signal.SIGCONT)
 
 
-@contextlib.contextmanager
 def leader_stopped(cluster, table):
-    leader = table.call("leader")
-    cluster.servers.call("stop_tablet", id=leader)
-    try:
-        yield
-    finally:
-        cluster.servers.call("start_tablet", id=leader)
+    return cluster.without(table.call("leader"))
 
 
 @pytest.fixture
@@ -206,6 +200,22 @@ def test_a_plan_holds_no_password_and_a_tail_is_not_shared_between_users(host, f
         Scanner(host, login("ann", "wrong")).rows(ranges)
     with fails(Code.INVALID_INPUT, "fluss.client.security.sasl.password"):
         Scanner(host).rows(ranges)
+
+
+def test_the_spellings_of_a_login_that_fluss_java_client_takes(host, fragile):
+    table = fragile.create(ID_VALUE, lake=False)
+    table.put((1, 1))
+    table.call("grant", user="ann", operation="READ")
+    prefix = "fluss.client.client.security."
+    module = "org.apache.fluss.security.auth.sasl.plain.PlainLoginModule"
+    entry = f'{module} required username="ann" password="hunter2";'
+    for server, options in (
+        (fragile.addresses["CLIENT"], {f"{prefix}protocol": "SASL", f"{prefix}sasl.jaas.config": entry}),
+        (f"FLUSS://{fragile.address}", {}),
+        (fragile.address, {f"{prefix}sasl.username": "ann", f"{prefix}sasl.password": "hunter2"}),
+    ):
+        range_ = {**doris_range(fragile, table, "LOG", 0, 1), "fluss.client.bootstrap.servers": server}
+        assert Scanner(host, options).rows([range_]) == [(1, 1)]
 
 
 def test_a_snapshot_is_not_read_for_a_user_who_may_only_describe(host, fragile):

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from cluster.proxy import FETCH, KV_FILES, LEASE, METADATA, OFFSETS, PARTITIONS, TABLE_INFO, Refusal, inside
-from hosts.c_abi import Code, Scanner
+from hosts.c_abi import Code, Host, Scanner
 from support import ID_VALUE, assert_modes_agree, assert_same_rows, doris_range, fails, plan_of, read
+from test_cli import laketail
 
 
 def edit(proxy, key, path, change):
@@ -101,10 +102,30 @@ def test_values_with_a_ttl_tag(host, cluster, proxy):
     ]
     edit(proxy, KV_FILES, [], lambda response: response.update({2: files}))
     edit_table(proxy, {"table.kv.value-layout-version": "2"})
+    # A server refuses version 0 of this call for such a table.
+    proxy.versions[KV_FILES] = (1, 1)
     assert_same_rows(read(host, proxy, table), table.rows)
     edit_table(proxy, {"table.kv.value-layout-version": "3"})
     with fails(Code.UNSUPPORTED, "value-layout-version"):
         read(host, proxy, table)
+
+
+def test_each_call_is_made_in_the_newest_version_that_both_know(cluster, proxy):
+    table = cluster.create(ID_VALUE, key=["id"], lake=False)
+    table.put((1, 1))
+    table.snapshot()
+    for offered, used in (((0, 0), 0), ((0, 1), 1), ((0, 9), 1)):
+        proxy.versions[KV_FILES] = offered
+        assert read(Host(), proxy, table) == [(1, 1)]
+        assert proxy.asked_in[KV_FILES] == used
+    proxy.versions[KV_FILES] = (9, 9)
+    with fails(Code.UNSUPPORTED, "version 9"):
+        read(Host(), proxy, table)
+
+
+def test_explain_says_that_a_row_ttl_makes_the_two_reads_differ(proxy, orders):
+    edit_table(proxy, {"table.kv.ttl": "7d"})
+    assert b"row TTL" in laketail("explain", proxy.uri, f"SELECT * FROM {orders.name}").stdout
 
 
 def test_a_lake_table_under_another_name(host, cluster, proxy):
@@ -141,17 +162,32 @@ def test_a_lease_is_retried_on_a_new_coordinator_and_with_newer_snapshots(host, 
     assert durations == [90_000] * 3
 
 
-def test_the_historical_partition_must_be_tiered(host, cluster, proxy):
+def call_historical(proxy, name):
+    def rename(pair):
+        if pair[2] == [name]:
+            pair[2] = [b"__historical__"]
+
+    edit(proxy, PARTITIONS, [1, 2, 1], rename)
+
+
+def test_a_late_change_fails_only_the_queries_that_need_it(host, cluster, proxy):
     table = cluster.create({"p": "STRING", **ID_VALUE}, key=["p", "id"], partitioned_by=["p"])
     table.put(("live", 1, 1), ("late", 1, 1))
-    table.tier()
-    edit(
-        proxy,
-        PARTITIONS,
-        [1, 2, 1],
-        lambda pair: pair[2] == [b"late"] and pair.update({2: [b"__historical__"]}),
-    )
-    assert_same_rows(read(host, proxy, table), table.rows)
-    table.put(("late", 1, 2))
-    with fails(Code.UNSUPPORTED, "__historical__"):
-        plan_of(host, proxy, table)
+    call_historical(proxy, b"late")
+    for _ in ("with no snapshot", "after one"):
+        with fails(Code.UNSUPPORTED, "__historical__"):
+            plan_of(host, proxy, table)
+        live = host.plan(proxy.uri, f"SELECT * FROM {table.name} WHERE p = 'live'")
+        assert Scanner(host).rows(live.ranges) == [("live", 1, 1)]
+        table.tier()
+        assert_same_rows(read(host, proxy, table), table.rows)
+        table.put(("late", len(table.rows), 2))
+
+
+def test_late_rows_of_a_log_table_are_read(host, cluster, proxy):
+    table = cluster.create({"p": "STRING", **ID_VALUE}, partitioned_by=["p"])
+    call_historical(proxy, b"late")
+    for n in range(2):
+        table.put(("live", n, n), ("late", n, n))
+        assert_same_rows(read(host, proxy, table), table.rows)
+        table.tier()

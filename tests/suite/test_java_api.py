@@ -126,7 +126,7 @@ def test_each_kind_of_failure_has_its_exception_and_the_next_range_works(
     )
     for range_, kind, named in [
         ({**tail, "fluss.bucket_id": None}, "InvalidInput", "`fluss.bucket_id` is null"),
-        ({**tail, "required_fields": "süß\0😀"}, "NotFound", "`süß\0😀`"),
+        ({**tail, "required_fields": "süß\0😀"}, "Stale", "`süß\0😀`"),
         (faulty.range(driver, "", partition_descriptor="AA=="), "Unsupported", "ReadPartition"),
         (faulty.range(driver, driver_checksum="0" * 32), "PermissionDenied", "0" * 32),
         (faulty.range(driver, "fail without a message"), "Unavailable", "stream failed"),

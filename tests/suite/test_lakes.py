@@ -158,6 +158,12 @@ def test_a_rest_catalog(host, cluster, orders):
     assert_same_rows(Scanner(host).rows(plan.ranges), orders.rows)
 
 
+@pytest.mark.parametrize("token", ["unknown", "no-grants"])
+def test_a_rest_catalog_that_refuses_the_login(host, cluster, orders, token):
+    with rest_catalog(cluster.lake_folder(orders)) as uri, fails(Code.PERMISSION_DENIED):
+        plan_of(host, cluster, orders, options=rest_options(uri, token))
+
+
 def test_hdfs_is_refused_by_name(host, cluster, orders):
     with fails(Code.UNSUPPORTED, "HDFS"):
         plan_of(host, cluster, orders, options={"fluss.lake.paimon.warehouse": "hdfs://127.0.0.1:1/lake"})

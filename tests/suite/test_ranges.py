@@ -159,12 +159,12 @@ def test_each_missing_key_is_named(host, cluster, changed, kind):
         ("fluss.range_type", "PK_TAIL", Code.INVALID_INPUT, "no primary key"),
         ("fluss.log_stop_offset", "ten", Code.INVALID_INPUT, "fluss.log_stop_offset.*ten"),
         ("fluss.log_start_offset", "-1", Code.INVALID_INPUT, "fluss.log_start_offset"),
-        ("fluss.bucket_id", "5", Code.NOT_FOUND, "no bucket 5"),
+        ("fluss.bucket_id", "5", Code.STALE, "no bucket 5"),
         ("fluss.partition_id", "5", Code.INVALID_INPUT, "not partitioned"),
-        ("fluss.table_name", "absent", Code.NOT_FOUND, "db.absent"),
+        ("fluss.table_name", "absent", Code.STALE, "db.absent"),
         ("fluss.table_id", "99999", Code.STALE, "re-created"),
         ("fluss.schema_id", "7", Code.STALE, "schema id"),
-        ("required_fields", "n,N", Code.NOT_FOUND, "column `N`"),
+        ("required_fields", "n,N", Code.STALE, "column `N`"),
     ],
 )
 def test_a_bad_range_is_an_error_and_stays_one(host, cluster, numbers, key, value, code, named):
@@ -199,7 +199,7 @@ def test_a_partition_dropped_after_planning(host, cluster):
         try:
             assert Scanner(host).rows(plan.ranges) == [("a", 1, 1)]
         except LaketailError as error:
-            assert error.code == Code.NOT_FOUND and "partition" in str(error)
+            assert error.code == Code.STALE and "partition" in str(error)
             return True
 
     wait_until(is_gone)

@@ -234,7 +234,7 @@ def test_a_requested_struct_is_matched_by_name_and_may_be_pruned(host, flight):
     scanner.request_schema(pa.schema([("r", pa.list_(pa.struct([("name", pa.binary())])))]))
     assert scanner.rows(ranges) == [([{"name": b"a"}, None],)]
     scanner.request_schema(pa.schema([("r", pa.list_(pa.struct([("age", pa.int8())])))]))
-    with fails(Code.NOT_FOUND, "column `r`", "`age`"):
+    with fails(Code.STALE, "column `r`", "`age`"):
         scanner.rows(ranges)
 
 
@@ -292,6 +292,7 @@ def test_driver_check(environment, server):
         "path": str(path),
         "md5": hashlib.md5(path.read_bytes()).hexdigest(),
         "sha256": "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest(),
+        "pinned by": "nothing",
         "entry point": "AdbcDriverSqliteInit",
         "ADBC": "1.1.0",
         "name": "ADBC SQLite Driver",

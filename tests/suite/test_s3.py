@@ -6,9 +6,11 @@ import time
 import pytest
 
 from cluster import Cluster
-from cluster.proxy import TOKEN, Proxy, Refusal
+from cluster.proxy import TOKEN, Proxy, Refusal, inside
 from hosts.c_abi import Code, Host, Scanner
+from servers.faults import Faults, s3_proxy
 from servers.minio import ACCESS_KEY, BUCKET, REGION, SECRET_KEY, minio
+from servers.rest_catalog import rest_catalog, rest_options
 from support import (
     DELETION_VECTORS,
     NOISE,
@@ -20,6 +22,7 @@ from support import (
     wait_until_remote,
     write_noise,
 )
+from test_cli import json_rows, laketail
 
 LAKE = "fluss.lake.paimon."
 WAREHOUSE = {f"{LAKE}warehouse": f"s3://{BUCKET}/lake"}
@@ -163,3 +166,60 @@ def test_the_ranges_own_keys_serve_if_fluss_has_no_token(on_s3, s3, remote_table
         for table in remote_tables:
             rows = Scanner(host, be_properties(s3)).rows(plan_of(host, proxy, table).ranges)
             assert_same_rows(rows, table.rows)
+
+
+def test_the_users_endpoint_outranks_the_one_in_fluss_token(on_s3, s3, remote_tables):
+    def with_an_inner_address(request, ask):
+        response = ask()
+        (endpoint,) = (pair for pair in inside(response, 4) if pair[1][0].endswith(b"endpoint"))
+        endpoint[2] = [b"http://127.0.0.1:1"]
+        return response
+
+    with Proxy(on_s3.address) as proxy:
+        proxy.hooks[TOKEN] = with_an_inner_address
+        for name in ("AWS_ENDPOINT", "fluss.client.fs.s3a.endpoint"):
+            host, table = Host(stall_timeout="5s"), remote_tables[1]
+            rows = Scanner(host, {name: s3.endpoint}).rows(plan_of(host, proxy, table).ranges)
+            assert_same_rows(rows, table.rows)
+
+
+def test_requests_are_signed_for_the_environments_region(cluster, orders):
+    with minio(region="eu-north-1") as s3:
+        options = {**WAREHOUSE, **be_properties(s3), "AWS_REGION": ""}
+        flags = [f"--option={name}={value}" for name, value in options.items()]
+        sql = f"SELECT * FROM {uploaded(s3, cluster, orders).name}"
+        output = laketail("query", cluster.uri, sql, "--format=json", *flags, AWS_REGION="eu-north-1").stdout
+    assert_same_rows(json_rows(output), orders.rows)
+
+
+def test_a_rest_catalogs_storage_token_reaches_scans(host, cluster, orders, s3):
+    token = {"s3.access-key": ACCESS_KEY, "s3.secret-key": SECRET_KEY, "s3.endpoint": s3.endpoint}
+    copy = f"s3://{BUCKET}/lake/db.db/{uploaded(s3, cluster, orders).table}"
+    with rest_catalog(cluster.lake_folder(orders), copy, {**token, "s3.path-style-access": "true"}) as uri:
+        plan = plan_of(host, cluster, orders, options=rest_options(uri))
+        assert SECRET_KEY not in str(plan.ranges) and "abc" not in plan.ranges[0].values()
+        scanner = Scanner(Host(), {f"{LAKE}token": "abc"})
+        assert_same_rows(scanner.rows(plan.ranges), orders.rows)
+
+
+def test_the_storages_work_is_counted(host, cluster, s3):
+    table = cluster.create(NOISE)
+    write_noise(table, 3)
+    table.tier()
+    stored = sum(file["size"] for file in table.lake_files())
+    for options in ({}, {**WAREHOUSE, **be_properties(s3)}):
+        scanner = Scanner(host, options)
+        scanner.rows(plan_of(host, cluster, uploaded(s3, cluster, table), options=options).ranges)
+        counted = scanner.counters()
+        assert 0.99 * stored < counted["StorageBytesRead"] < 1.2 * stored
+        assert 1 < counted["StorageRequests"] < 100
+        assert 0 < counted["StorageWaitTimeNanos"] < counted["ReadTimeNanos"]
+
+
+def test_planning_may_outlast_the_stall_timeout_while_it_makes_progress(cluster, orders, s3):
+    faults = Faults(0)
+    faults.latency = 0.4
+    with s3_proxy(s3.endpoint, faults) as slow:
+        options = {**WAREHOUSE, **be_properties(s3), "AWS_ENDPOINT": slow}
+        plan = plan_of(Host(stall_timeout="1500ms"), cluster, uploaded(s3, cluster, orders), options=options)
+    assert plan.kinds == ["LAKE_SUPPRESS"] * 3 + ["PK_TAIL"] * 3

@@ -18,7 +18,7 @@ use arrow::array::{Int32Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
 use crate::columns::{RowStream, batch, names, types};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::host::{Cancellation, Context, Counter, Counters, Host, LogLevel};
 use crate::output::{Output, Shape, SmallBatches};
 use crate::range::{Lookup, Properties, Range, RangeKind, keys};
@@ -122,7 +122,7 @@ impl Scanner {
             &mut self.state,
             State::Failed(error!(Internal, "the range was lost to a panic")),
         );
-        let outcome = self.context.check_cancelled().and_then(|()| step(self, state));
+        let outcome = self.context.check_cancelled().and_then(|()| step(self, state)).map_err(never_skipped);
         self.context.counters.add(Counter::ReadNanos, started.elapsed().as_nanos() as usize);
         let (state, result) = match outcome {
             Ok((state, value)) => (state, Ok(value)),
@@ -157,6 +157,11 @@ impl Scanner {
     pub fn counters(&self) -> Arc<Counters> {
         self.context.counters.clone()
     }
+}
+
+/// On `NotFound` a BE skips the range, and lets the query succeed without its rows.
+fn never_skipped(error: Error) -> Error {
+    if error.kind() == ErrorKind::NotFound { error!(Stale, "{error}") } else { error }
 }
 
 fn open_reader(context: &Context, range: &Range) -> Result<Reader> {

@@ -3,6 +3,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.TimeZone;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.stream.Collectors;
@@ -64,13 +65,20 @@ public final class Client {
                 .action("grant", this::grant)
                 .action("write", this::write)
                 .action("bulk", request -> Bulk.change(connection.getTable(path(request)), request))
-                .action("tier", request -> tiering.tier(connection, path(request), request.get("readable").asBoolean()))
+                .action("tier", this::tier)
+                .action("reconnect", request -> reconnect())
                 .query("lake_splits", request -> Lakes.splits(tiering.folder(path(request))))
                 .action("evolve_lake", request -> Lakes.renameAndWiden(
                         tiering.folder(path(request)),
                         request.get("rename").asText(),
                         request.get("to").asText(),
                         request.get("widen").asText()))
+                .action("change_lake_type", request -> Lakes.changeType(
+                        tiering.folder(path(request)), request.get("column").asText(), request.get("type").asText()))
+                .action("compact_lake", request -> Lakes.compact(tiering.folder(path(request))))
+                .action("expire_lake_snapshots", request -> Lakes.expireSnapshots(tiering.folder(path(request))))
+                .action("expire_lake_partitions", request -> Lakes.expirePartitions(tiering.folder(path(request))))
+                .query("lake_option_names", request -> Lakes.optionNames())
                 .query("snapshot_rows", request -> Snapshots.rows(admin, info(request)))
                 .query("snapshot_with_ttl_tags", request -> Snapshots.withTtlTags(admin, info(request)))
                 .query("batch_with_statistics", request -> Batches.withStatistics(admin, info(request), request))
@@ -179,6 +187,17 @@ public final class Client {
             PartitionSpec spec = ResolvedPartitionSpec.fromPartitionName(info.getPartitionKeys(), name).toPartitionSpec();
             admin.createPartition(path, spec, false).get();
             awaitLeaders(path, name);
+        }
+    }
+
+    /** The tiering service runs in the time zone that is asked for, or else in this JVM's. */
+    private void tier(JsonNode request) throws Exception {
+        TimeZone own = TimeZone.getDefault();
+        TimeZone.setDefault(request.hasNonNull("zone") ? TimeZone.getTimeZone(request.get("zone").asText()) : own);
+        try {
+            tiering.tier(connection, path(request), request.get("readable").asBoolean());
+        } finally {
+            TimeZone.setDefault(own);
         }
     }
 

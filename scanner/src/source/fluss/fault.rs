@@ -102,7 +102,6 @@ impl From<Fault> for Error {
         let kind = match fault {
             Fault::Final(error) => return error,
             _ => match fault.code() {
-                // Not `NotFound`, on which a BE skips the range and lets the query succeed.
                 Some(NO_DATABASE | NO_TABLE | NO_SCHEMA | NO_PARTITION) => {
                     return error!(Stale, "{fault}; plan the query again");
                 }

@@ -8,7 +8,7 @@ use paimon::api::RestError;
 use paimon::io::{FileIO, FileIOBuilder, FileIOProvider};
 
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::source::storage::{Storage, own_error_in};
+use crate::source::storage::{Storage, own_error_in, with_causes};
 
 struct Provider(Storage);
 
@@ -47,7 +47,11 @@ impl From<paimon::Error> for Error {
         let kind = match &error {
             Paimon::RestApi { source } => return rest_error(source),
             Paimon::UnexpectedError { message, source: Some(cause) } if message.starts_with("http ") => {
-                return error!(Unavailable, "the REST catalog cannot be reached: {cause}");
+                return error!(
+                    Unavailable,
+                    "the REST catalog cannot be reached: {}",
+                    with_causes(cause.as_ref())
+                );
             }
             Paimon::TableNotExist { .. }
             | Paimon::DatabaseNotExist { .. }

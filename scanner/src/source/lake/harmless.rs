@@ -7,7 +7,7 @@
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
     // What Fluss and people note on a table.
-    "fluss", "comment", "owner", "path", "primary-key", "auto-create",
+    "fluss", "lakestream", "comment", "owner", "path", "primary-key", "auto-create",
     // How files are named, encoded and indexed.
     "avro", "orc", "parquet", "file", "file-index", "file-operation", "data-file", "delete-file", "manifest",
     "manifest-sort", "metadata", "metastore", "target-file-size", "target-file-row-num", "global-index",

@@ -24,6 +24,12 @@ impl From<std::io::Error> for Error {
     }
 }
 
+/// An HTTP client names what went wrong, such as a certificate, only in its error's causes.
+pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |cause| cause.source());
+    Vec::from_iter(chain.map(ToString::to_string)).join(": ")
+}
+
 /// A failure of the storage, or one of ours, wherever a library has wrapped it.
 pub(crate) fn own_error_in(error: &(dyn std::error::Error + 'static)) -> Option<Error> {
     use opendal::ErrorKind as Storage;
@@ -37,9 +43,10 @@ pub(crate) fn own_error_in(error: &(dyn std::error::Error + 'static)) -> Option<
         }
         let storage: &opendal::Error =
             cause.downcast_ref().or(cause.downcast_ref::<Box<_>>().map(Box::as_ref))?;
-        let causes = std::iter::successors(std::error::Error::source(storage), |cause| cause.source());
-        let message =
-            causes.fold(storage.message().to_owned(), |message, cause| format!("{message}: {cause}"));
+        let message = match std::error::Error::source(storage) {
+            Some(cause) => format!("{}: {}", storage.message(), with_causes(cause)),
+            None => storage.message().to_owned(),
+        };
         Some(match storage.kind() {
             Storage::NotFound => gone(),
             Storage::RangeNotSatisfied => cut_short(),

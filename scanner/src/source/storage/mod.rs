@@ -18,7 +18,7 @@ use opendal::Operator;
 
 pub(crate) use self::clients::StorageClients;
 use self::errors::cut_short;
-pub(crate) use self::errors::own_error_in;
+pub(crate) use self::errors::{own_error_in, with_causes};
 pub(crate) use self::local::LocalFile;
 pub(crate) use self::location::{Location, Store};
 pub(crate) use self::read_ahead::ReadAhead;
