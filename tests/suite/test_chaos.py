@@ -19,7 +19,12 @@ class Subject:
 
     def __init__(self, cluster, key, partitioned_by):
         self.table = cluster.create(
-            COLUMNS, key=key, partitioned_by=partitioned_by, buckets=2, properties=REPLICATED
+            COLUMNS,
+            key=key,
+            partitioned_by=partitioned_by,
+            buckets=2,
+            bucket_key=["id"],
+            properties=REPLICATED,
         )
         self.is_partitioned, self.live = bool(partitioned_by), set()
         self.in_fluss = {}

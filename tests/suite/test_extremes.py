@@ -108,7 +108,8 @@ def test_orc_gives_each_hard_time_unshifted_or_not_at_all(host, cluster, zone):
 
 
 def test_a_time_that_nanoseconds_cannot_hold_is_an_error_that_names_its_column(host, cluster):
-    table = cluster.create({"id": "INT", "far": "TIMESTAMP(9)"}, key=["id"])
+    # In an Arrow log, Fluss's own writer would wrap the value.
+    table = cluster.create({"id": "INT", "far": "TIMESTAMP(9)"}, properties={"table.log.format": "INDEXED"})
     table.put((1, dt.datetime(9999, 12, 31)))
     table.tier()
     for mode in (REQUIRED, DISABLED):

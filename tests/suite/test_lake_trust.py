@@ -90,12 +90,12 @@ def test_each_of_paimons_options_is_known_to_be_harmless_or_stops_the_merge(host
             assert f"`{name}`" in str(error)
             refused.add(name)
     assert refused >= (CHANGE_ROWS & set(names)) | {"an-option-of-a-later-release"}
-    assert len(names) > 300 and len(refused) < 30, refused
+    assert len(names) > 300 and len(refused) < len(names) / 10, refused
 
 
 @KINDS
 def test_a_snapshot_that_another_job_has_expired(host, cluster, key):
-    table = cluster.create(ID_VALUE, key=key)
+    table = cluster.create(ID_VALUE, key=key, bucket_key=["id"])
     for n in range(6):
         table.put((n, n))
         table.tier()

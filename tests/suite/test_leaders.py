@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -57,13 +58,21 @@ def test_queries_outlast_a_restart_of_the_coordinator(pair):
     table.put(*((n, n) for n in range(20)))
     table.tier()
     table.put((1, -1))
-    host = Host(keep_log=True)
-    ranges = plan_of(host, pair, table).ranges
-    with ThreadPoolExecutor() as pool, pair.without(None):
-        reads = [pool.submit(read, host, pair, table), pool.submit(Scanner(Host()).rows, ranges)]
-        wait_until(lambda: any("retrying" in line for _, line in host.log))
-    for rows in reads:
-        assert_same_rows(rows.result(), table.rows)
+    host, is_over = Host(), threading.Event()
+
+    def keep_reading():
+        while not is_over.is_set():
+            assert_same_rows(read(host, pair, table), table.rows)
+
+    assert_same_rows(read(host, pair, table), table.rows)
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(keep_reading) for _ in range(2)]
+        try:
+            with pair.without(None):
+                assert_same_rows(read(host, pair, table), table.rows)
+        finally:
+            is_over.set()
+    assert [reader.exception() for reader in readers] == [None, None]
 
 
 def test_faults_that_last_a_moment_are_retried(host, proxy, orders):

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::fault::{Fault, code};
-use super::proto::{MetadataRequest, MetadataResponse, ServerNode};
+use super::proto::{GetTableInfoRequest, MetadataRequest, MetadataResponse, ServerNode};
 use super::table::Table;
 use crate::error::error;
 
@@ -75,7 +75,15 @@ impl Table {
             table_path: vec![(&self.name).into()],
             partitions_id: partitions.into_iter().collect(),
         };
-        let metadata = self.client.call_any(&request).await?;
+        let metadata = match self.client.call_any(&request).await {
+            // A server gives no code if the table is gone, so it is asked in another way.
+            Err(fault) if fault.code() == Some(code::UNKNOWN) => {
+                let info = GetTableInfoRequest { table_path: (&self.name).into() };
+                self.check_id(self.client.call_any(&info).await?.table_id)?;
+                return Err(fault);
+            }
+            answer => answer?,
+        };
         self.client.learn_servers(metadata.coordinator_server.iter().chain(&metadata.tablet_servers));
         Ok(metadata)
     }
