@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from cluster import COMPACTED
 from hosts.c_abi import Code, LaketailError, Scanner
 from support import DISABLED, ID_VALUE, REQUIRED, assert_same_rows, fails, plan_of, read
 from test_cli import laketail
@@ -66,7 +67,8 @@ def test_a_partition_that_only_the_lake_has_expired(host, cluster, key):
 
 
 def test_an_alias_of_ignore_delete(host, cluster):
-    table = cluster.create(ID_VALUE, key=["id"], properties={"paimon.partial-update.ignore-delete": "true"})
+    properties = {**COMPACTED, "paimon.partial-update.ignore-delete": "true"}
+    table = cluster.create(ID_VALUE, key=["id"], properties=properties)
     table.put((1, 1), (2, 2))
     table.tier()
     table.delete((1,))

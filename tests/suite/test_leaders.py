@@ -9,7 +9,7 @@ import pytest
 
 from cluster import Cluster
 from cluster.proxy import FETCH, LAKE_SNAPSHOT, Refusal, inside
-from hosts.c_abi import Host, Scanner
+from hosts.c_abi import Host, LaketailError, Scanner
 from support import (
     ID_VALUE,
     NOISE,
@@ -35,8 +35,9 @@ def pair():
 
 def test_offsets_never_come_from_a_former_leader(host, pair):
     table = pair.create(NOISE, lake=False, properties={"table.replication.factor": "2", **ONE_LOCAL_SEGMENT})
-    other = pair.create(ID_VALUE, lake=False)
-    other.put((1, 1))
+    # Its query replaces the connections that the restart broke, so no failure renews the first one's route.
+    other = pair.create(ID_VALUE, buckets=2, bucket_key=["id"], lake=False)
+    other.put(*((n, n) for n in range(20)))
     write_noise(table, 3)
     wait_until(lambda: not any(pair.home.glob(f"tablet-*/db/{table.table}-*/*-0/{0:020}.log")))
     from_earliest = {**doris_range(pair, table, "LOG", -2, 6), "required_fields": "n"}
@@ -46,7 +47,7 @@ def test_offsets_never_come_from_a_former_leader(host, pair):
     with pair.without(table.call("leader")):
         write_noise(table, 2)
     for either in (planner, reader):
-        assert read(either, pair, other) == [(1, 1)]
+        assert_same_rows(read(either, pair, other), other.rows)
     assert Scanner(reader).rows([from_earliest]) == [(n,) for n in range(6)]
     ranges = "\n".join(map(json.dumps, plan_of(planner, pair, table, "n").ranges))
     in_another_process = laketail("scan", "--format=json", stdin=ranges.encode()).stdout
@@ -64,9 +65,17 @@ def test_queries_outlast_a_restart_of_the_coordinator(pair):
         while not is_over.is_set():
             assert_same_rows(read(host, pair, table), table.rows)
 
+    def keep_starting():
+        """A new host knows only the coordinator, and so meets it while it starts."""
+        while not is_over.is_set():
+            try:
+                assert_same_rows(read(Host(), pair, table), table.rows)
+            except LaketailError as error:
+                assert "Connection refused" in str(error)
+
     assert_same_rows(read(host, pair, table), table.rows)
     with ThreadPoolExecutor() as pool:
-        readers = [pool.submit(keep_reading) for _ in range(2)]
+        readers = [pool.submit(keep_reading), pool.submit(keep_starting)]
         try:
             with pair.without(None):
                 assert_same_rows(read(host, pair, table), table.rows)
