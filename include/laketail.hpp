@@ -168,6 +168,10 @@ class Scanner {
   void request_schema(const ArrowSchema* schema) {
     detail::check(laketail_scanner_request_schema(handle_.get(), schema));
   }
+  // See laketail_scanner_observe_memory. `context` must outlive the scanner.
+  void observe_memory(LaketailMemoryFn observer, void* context) {
+    detail::check(laketail_scanner_observe_memory(handle_.get(), observer, context));
+  }
   void set_batch_rows(size_t rows) { detail::check(laketail_scanner_set_batch_rows(handle_.get(), rows)); }
   void close_range() { detail::check(laketail_scanner_close_range(handle_.get())); }
 

@@ -48,9 +48,6 @@ struct Request {
     connects_by: Option<Properties>,
 }
 
-#[global_allocator]
-static ALLOCATOR: laketail::Allocator = laketail::Allocator;
-
 fn main() -> Result<()> {
     let mut readers = Readers::default();
     for line in io::stdin().lock().lines() {
@@ -126,7 +123,7 @@ fn read(host: &Host, request: &Request) -> Result<Tally> {
         .plans
         .then(|| laketail::plan(host, &request.uri, &request.sql, &Properties::new()))
         .transpose()?;
-    for range in plan.as_ref().map_or(&request.ranges, |plan| &plan.ranges) {
+    for range in plan.map_or_else(|| request.ranges.clone().into(), |plan| plan.ranges) {
         scanner.open(range)?;
         while let Some(batch) = scanner.next_batch()? {
             tally.add(&batch);

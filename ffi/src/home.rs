@@ -5,13 +5,14 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use parking_lot::Mutex;
+use scanner::process::PerProcess;
+use scanner::sync::Mutex;
 use scanner::{Error, ErrorKind, Host, Result, Settings};
 
 /// The process's one host for doors whose caller cannot make one. Bad settings are read again next time.
 pub(crate) fn shared_host() -> Result<Host> {
-    static HOST: Mutex<Option<Host>> = Mutex::new(None);
-    let mut host = HOST.lock();
+    static HOST: PerProcess<Mutex<Option<Host>>> = PerProcess::new();
+    let mut host = HOST.get().lock();
     match &*host {
         Some(host) => Ok(host.clone()),
         None => Ok(host.insert(Host::new(Settings::load(&library_folder()?)?)?).clone()),

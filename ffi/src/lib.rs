@@ -7,6 +7,3 @@ mod guard;
 mod home;
 mod hooks;
 mod jni;
-
-#[global_allocator]
-static ALLOCATOR: scanner::Allocator = scanner::Allocator;

@@ -15,7 +15,8 @@ pub enum ErrorKind {
     Unsupported,
     /// Authentication or authorization failed, or a driver is not the allowed one.
     PermissionDenied,
-    /// A server or the storage failed, or stayed silent for `stall_timeout`.
+    /// A server or the storage failed, or stayed silent for `stall_timeout`; or other open ranges leave no
+    /// memory for a new one. The range may be opened again later.
     Unavailable,
     /// What was planned is no longer there. Planning again may succeed.
     Stale,

@@ -72,8 +72,11 @@ fn sql(input: &[u8]) {
     let Ok(Some(filter)) = Filter::new(&select.condition, row.schema_ref(), false) else { return };
     let extent =
         |field: &arrow::datatypes::Field| Value::at(row.column_by_name(field.name())?, 0).map(Extent::only);
-    assert!(filter.may_pass(extent) || !filter.passes(&row).is_ok_and(|passes| passes.value(0)));
-    drop(filter.passes(&row));
+    assert!(
+        filter.may_pass(extent)
+            || !filter.passes(&row, &Default::default()).is_ok_and(|passes| passes.value(0))
+    );
+    drop(filter.passes(&row, &Default::default()));
 }
 
 #[cfg(test)]

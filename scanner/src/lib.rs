@@ -42,8 +42,8 @@ mod verify;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Allocator, Cancellation, Counters, Host, LogLevel, Settings};
-pub use plan::{Column, Plan, describe, explain, plan, tables};
+pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
+pub use plan::{Column, Plan, Ranges, describe, explain, plan, tables};
 pub use range::{Properties, planned_limit};
 pub use scan::Scanner;
 pub use source::adbc::{DriverReport, check_driver};
@@ -56,6 +56,10 @@ pub mod driver;
 pub mod fuzzing;
 #[doc(hidden)]
 pub mod plugin;
+#[doc(hidden)]
+pub mod process;
+#[doc(hidden)]
+pub mod sync;
 #[doc(hidden)]
 pub use plan::is_option;
 

@@ -135,9 +135,17 @@ class Scanner:
         self.handle = c_void_p()
         self.schema: pa.Schema = None
         call("scanner_new", host.handle, *_pairs(properties), byref(self.handle))
+        self._outliving: list[object] = [host]
         self.close = weakref.finalize(
-            self, lambda handle, _: _library.laketail_scanner_free(handle), self.handle, host
+            self, lambda handle, _: _library.laketail_scanner_free(handle), self.handle, self._outliving
         )
+
+    def observe_memory(self, refuses: Callable[[int], bool] = lambda _: False) -> Memory:
+        """As the host's, for this scanner alone."""
+        memory = Memory(refuses)
+        self._outliving.append(_MemoryFn(memory.change))
+        call("scanner_observe_memory", self.handle, self._outliving[-1], None)
+        return memory
 
     def open(self, range_: Properties) -> pa.Schema:
         schema = _ArrowStruct()

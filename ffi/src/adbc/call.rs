@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_void};
 use adbc_core::constants::ADBC_STATUS_OK;
 use adbc_core::error::{AdbcStatusCode, Status};
 use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcDatabase, FFI_AdbcError, FFI_AdbcStatement};
+use scanner::process::Owned;
 use scanner::{ErrorKind, Result};
 
 use crate::arguments::{invalid, required, text};
@@ -62,7 +63,7 @@ pub(super) unsafe fn optional_text(pointer: *const c_char, name: &str) -> Result
     (!pointer.is_null()).then(|| unsafe { text(pointer, name) }.map(str::to_owned)).transpose()
 }
 
-/// One of ADBC's handles, whose private data is a boxed `State`.
+/// One of ADBC's handles, whose private data is a boxed `Owned<State>`.
 pub(super) trait Handle: Sized {
     type State: Sync;
     const NAME: &str;
@@ -94,7 +95,7 @@ handle!(FFI_AdbcStatement, super::statement::Statement, "statement");
 pub(super) unsafe fn create<H: Handle>(handle: *mut H, state: H::State) -> Result<()> {
     let handle = present(handle, H::NAME)?;
     // SAFETY: by the caller's promise.
-    unsafe { H::private_data(handle).write(Box::into_raw(Box::new(state)).cast()) };
+    unsafe { H::private_data(handle).write(Box::into_raw(Box::new(Owned::new(state))).cast()) };
     Ok(())
 }
 
@@ -102,17 +103,25 @@ pub(super) unsafe fn create<H: Handle>(handle: *mut H, state: H::State) -> Resul
 /// `handle` is null, or its private data is null or from [`create`] and not released during `'a`.
 pub(super) unsafe fn state<'a, H: Handle>(handle: *mut H) -> Result<&'a H::State> {
     // SAFETY: by the caller's promise.
-    let state = unsafe { H::private_data(present(handle, H::NAME)?).read().cast::<H::State>().as_ref() };
+    unsafe { owned(handle) }?.get()
+}
+
+/// # Safety
+/// As for [`state`].
+unsafe fn owned<'a, H: Handle>(handle: *mut H) -> Result<&'a Owned<H::State>> {
+    // SAFETY: by the caller's promise.
+    let state =
+        unsafe { H::private_data(present(handle, H::NAME)?).read().cast::<Owned<H::State>>().as_ref() };
     state.ok_or_else(|| invalid(format!("the {} is not open", H::NAME)))
 }
 
 /// # Safety
 /// As for [`state`], and no other call uses it.
 pub(super) unsafe fn release<H: Handle>(handle: *mut H) -> Result<()> {
-    // SAFETY: by the caller's promise; `state` has found that there is a box.
+    // SAFETY: by the caller's promise; `owned` has found that there is a box.
     unsafe {
-        state(handle)?;
-        drop(Box::from_raw(H::private_data(handle).replace(std::ptr::null_mut()).cast::<H::State>()));
+        owned(handle)?;
+        drop(Box::from_raw(H::private_data(handle).replace(std::ptr::null_mut()).cast::<Owned<H::State>>()));
     }
     Ok(())
 }

@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_int};
 use std::sync::OnceLock;
 
+use ::scanner::sync::Mutex;
 use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcDatabase};
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
-use parking_lot::Mutex;
 use scanner::driver::{Metadata, Session, TablePath};
 use scanner::{Properties, Result};
 

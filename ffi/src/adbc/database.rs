@@ -3,8 +3,8 @@
 use std::ffi::c_char;
 use std::sync::OnceLock;
 
+use ::scanner::sync::Mutex;
 use adbc_ffi::FFI_AdbcDatabase;
-use parking_lot::Mutex;
 use scanner::Properties;
 use scanner::driver::Session;
 

@@ -2,10 +2,10 @@
 
 use std::ffi::c_char;
 
+use ::scanner::sync::Mutex;
 use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcPartitions, FFI_AdbcStatement};
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
-use parking_lot::Mutex;
 use scanner::Result;
 use scanner::driver::Session;
 

@@ -6,6 +6,7 @@ use arrow::array::{Array, StructArray};
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow::ffi_stream::FFI_ArrowArrayStream;
 use scanner::driver::Rows;
+use scanner::process::Owned;
 use scanner::{ErrorKind, Result};
 
 use super::call::present;
@@ -13,7 +14,7 @@ use crate::arguments::{c_string, free};
 use crate::guard::guard;
 
 struct Stream {
-    rows: Rows,
+    rows: Owned<Rows>,
     /// Kept, so that a failed stream can never pass for a finished one.
     failure: Option<(c_int, CString)>,
 }
@@ -26,7 +27,7 @@ pub(super) unsafe fn export(
 ) -> Result<()> {
     let out = present(out, "out")?;
     let stream = FFI_ArrowArrayStream {
-        private_data: Box::into_raw(Box::new(Stream { rows: open()?, failure: None })).cast(),
+        private_data: Box::into_raw(Box::new(Stream { rows: Owned::new(open()?), failure: None })).cast(),
         get_schema: Some(get_schema),
         get_next: Some(get_next),
         get_last_error: Some(get_last_error),
@@ -47,16 +48,22 @@ unsafe fn answer<T>(
     // SAFETY: by the caller's promise.
     let Stream { rows, failure } = unsafe { &mut *(*stream).private_data.cast() };
     if failure.is_none() {
-        // SAFETY: by the caller's promise.
-        let outcome =
-            guard(|| present(out, "out").and_then(|out| make(rows).map(|made| unsafe { out.write(made) })));
-        *failure = outcome.err().map(|error| {
-            free(Some(Box::new(std::mem::replace(&mut rows.batches, Box::new(std::iter::empty())))));
-            (
-                if error.kind() == ErrorKind::Cancelled { libc::ECANCELED } else { libc::EIO },
-                c_string(&error.to_string()),
-            )
+        let outcome = guard(|| {
+            let (out, made) = (present(out, "out")?, make(rows.get_mut()?)?);
+            // SAFETY: by the caller's promise.
+            unsafe { out.write(made) };
+            Ok(())
         });
+        *failure =
+            outcome.err().map(|error| {
+                free(rows.get_mut().ok().map(|rows| {
+                    Box::new(std::mem::replace(&mut rows.batches, Box::new(std::iter::empty())))
+                }));
+                (
+                    if error.kind() == ErrorKind::Cancelled { libc::ECANCELED } else { libc::EIO },
+                    c_string(&error.to_string()),
+                )
+            });
     }
     failure.as_ref().map_or(0, |(code, _)| *code)
 }

@@ -15,13 +15,14 @@ pub enum LaketailCode {
     Ok = 0,
     /// A range, option, setting, statement or argument is malformed, or a call came out of order.
     InvalidInput = 1,
-    /// A table, column, partition or bucket does not exist.
+    /// A database, table or column does not exist. A scanner says `LAKETAIL_CODE_STALE` instead.
     NotFound = 2,
     /// The input is valid, but laketail cannot read it.
     Unsupported = 3,
     /// Authentication or authorization failed, or a driver is not the allowed one.
     PermissionDenied = 4,
-    /// A server or the storage failed, or stayed silent for `stall_timeout`.
+    /// A server or the storage failed, or stayed silent for `stall_timeout`; or other open ranges leave no
+    /// memory for a new one. The range may be opened again later.
     Unavailable = 5,
     /// What was planned is no longer there. Planning again may succeed.
     Stale = 6,

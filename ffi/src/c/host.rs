@@ -3,14 +3,14 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-use ::scanner::{Host, LogLevel, Settings};
+use ::scanner::{Host, LogLevel, Result, Settings};
 
 use super::arguments::{LaketailPair, c_string, free, output, properties, required};
 use super::error::{LaketailError, status};
 use crate::home::library_folder;
 
 /// What all scans of a process share: settings, I/O threads, connections and replayed tails.
-/// Any threads may use it at once.
+/// Any threads may use it at once. In a forked child it and its scanners only give errors; make a new one.
 pub struct LaketailHost(pub(super) Host);
 
 /// How much a log line matters.
@@ -67,7 +67,8 @@ pub unsafe extern "C" fn laketail_host_new(
 
 /// Told that `bytes` more count against `memory_limit`, or fewer if negative. Returning false refuses a
 /// growth: the scan then spills or reads less far ahead, or fails with `LAKETAIL_CODE_LIMIT_EXCEEDED`.
-/// It is called from any thread, one call at a time, and must not block, throw or call laketail.
+/// It is called from any thread, one call at a time, with no lock of laketail held. It must not throw or
+/// call laketail.
 pub type LaketailMemoryFn = Option<unsafe extern "C" fn(context: *mut c_void, bytes: i64) -> bool>;
 
 /// Has `observer` told of every reservation, starting with what is in use now. By the time that it is
@@ -78,13 +79,20 @@ pub unsafe extern "C" fn laketail_host_observe_memory(
     observer: LaketailMemoryFn,
     context: *mut c_void,
 ) -> Option<Box<LaketailError>> {
-    status(|| {
-        let (observer, context) = (required(observer, "observer")?, context.expose_provenance());
-        // SAFETY: the header requires that any thread may call `observer` with this context while the
-        // host lives, and the host drops this closure before it is gone.
-        let tell = move |bytes| unsafe { observer(std::ptr::with_exposed_provenance_mut(context), bytes) };
-        required(host, "host")?.0.set_memory_observer(tell)
-    })
+    // SAFETY: the header requires that any thread may call `observer` with this context while the
+    // host lives, and the host drops the closure before it is gone.
+    status(|| required(host, "host")?.0.set_memory_observer(unsafe { memory_observer(observer, context) }?))
+}
+
+/// # Safety
+/// Any thread may call `observer` with `context` for as long as the closure lives.
+pub(super) unsafe fn memory_observer(
+    observer: LaketailMemoryFn,
+    context: *mut c_void,
+) -> Result<impl Fn(i64) -> bool + Send + 'static> {
+    let (observer, context) = (required(observer, "observer")?, context.expose_provenance());
+    // SAFETY: by the caller's promise.
+    Ok(move |bytes| unsafe { observer(std::ptr::with_exposed_provenance_mut(context), bytes) })
 }
 
 /// Frees the handle. Plans, scanners and batches made with it stay valid.

@@ -1,5 +1,6 @@
 //! The plan handle.
 
+use std::collections::HashMap;
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 
@@ -15,7 +16,7 @@ pub struct LaketailPlan {
     plan: Plan,
     ranges: Vec<Vec<LaketailPair>>,
     /// What `ranges` points into.
-    _strings: Vec<CString>,
+    _strings: HashMap<(*const u8, usize), CString>,
 }
 
 /// What a caller needs to put the rows of a plan's ranges together.
@@ -30,12 +31,21 @@ pub struct LaketailPlanInfo {
 
 impl LaketailPlan {
     fn new(plan: Plan) -> Self {
-        let mut strings = Vec::new();
-        let mut keep = |text: &str| strings.push_mut(c_string(text)).as_ptr();
-        let ranges = plan.ranges.iter().map(|range| {
-            range.iter().map(|(key, value)| LaketailPair { key: keep(key), value: keep(value) }).collect()
-        });
-        Self { ranges: ranges.collect(), plan, _strings: strings }
+        // By address, so that a condition that ranges share is copied once.
+        let mut strings = HashMap::new();
+        let mut keep = |text: &str| {
+            strings.entry((text.as_ptr(), text.len())).or_insert_with(|| c_string(text)).as_ptr()
+        };
+        let mut ranges = Vec::new();
+        for range in plan.ranges.entries() {
+            ranges.push(
+                range
+                    .iter()
+                    .map(|(key, value)| LaketailPair { key: keep(key), value: keep(value) })
+                    .collect(),
+            );
+        }
+        Self { ranges, plan, _strings: strings }
     }
 }
 

@@ -1,23 +1,25 @@
 //! The scanner handle, shaped after Doris's table reader.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use ::scanner::process::Process;
+use ::scanner::sync::{Mutex, MutexGuard};
 use ::scanner::{Cancellation, Counters, Result, Scanner};
 use arrow::array::{Array, StructArray};
 use arrow::datatypes::Schema;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::arguments::{LaketailPair, free, invalid, output, properties, required};
 use super::error::{LaketailError, status};
-use super::host::LaketailHost;
+use super::host::{LaketailHost, LaketailMemoryFn, memory_observer};
 
 /// Reads ranges of any kind, one after another, on the calling thread. One thread at a time may use
 /// it, but `laketail_scanner_cancel` and `laketail_scanner_counters` may be called by any at any time.
 pub struct LaketailScanner {
+    process: Process,
     scanner: Mutex<Scanner>,
     cancellation: Cancellation,
     counters: Arc<Counters>,
@@ -31,11 +33,14 @@ pub struct LaketailCounter {
     pub value: u64,
 }
 
+fn usable(handle: Option<&LaketailScanner>) -> Result<&LaketailScanner> {
+    let handle = required(handle, "scanner")?;
+    handle.process.check()?;
+    Ok(handle)
+}
+
 fn exclusive(handle: Option<&LaketailScanner>) -> Result<MutexGuard<'_, Scanner>> {
-    required(handle, "scanner")?
-        .scanner
-        .try_lock()
-        .ok_or_else(|| invalid("another thread is using the scanner"))
+    usable(handle)?.scanner.try_lock().ok_or_else(|| invalid("another thread is using the scanner"))
 }
 
 /// Makes a scanner. `scan_properties` apply to every range: Doris's `fluss_properties`, and secrets.
@@ -50,11 +55,29 @@ pub unsafe extern "C" fn laketail_scanner_new(
         let out = output(out, "out", None)?;
         // SAFETY: the header requires valid pairs.
         let properties = unsafe { properties(scan_properties, property_count, "scan_properties") }?;
-        let scanner = Scanner::new(&required(host, "host")?.0, properties);
+        let host = &required(host, "host")?.0;
+        let process = host.process();
+        process.check()?;
+        let scanner = Scanner::new(host, properties);
         let (cancellation, counters) = (scanner.cancellation(), scanner.counters());
-        *out = Some(Box::new(LaketailScanner { scanner: Mutex::new(scanner), cancellation, counters }));
+        *out =
+            Some(Box::new(LaketailScanner { process, scanner: Mutex::new(scanner), cancellation, counters }));
         Ok(())
     })
+}
+
+/// As `laketail_host_observe_memory`, for this scanner alone, so that a host can charge its query. A tail
+/// that ranges share is charged to the scanner that read it. By the time that `observer` is replaced or
+/// the scanner is freed, its changes add up to zero, and it is not called again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn laketail_scanner_observe_memory(
+    scanner: Option<&LaketailScanner>,
+    observer: LaketailMemoryFn,
+    context: *mut c_void,
+) -> Option<Box<LaketailError>> {
+    // SAFETY: the header requires that any thread may call `observer` with this context while the
+    // scanner lives, and the scanner drops the closure before it is gone.
+    status(|| exclusive(scanner)?.set_memory_observer(unsafe { memory_observer(observer, context) }?))
 }
 
 /// Gives the batches of ranges opened from now on this struct schema, whose columns are matched by name.
@@ -139,7 +162,7 @@ pub extern "C" fn laketail_scanner_close_range(
 /// Makes the scanner's current open or next, and every later one, fail with `LAKETAIL_CODE_CANCELLED`.
 #[unsafe(no_mangle)]
 pub extern "C" fn laketail_scanner_cancel(scanner: Option<&LaketailScanner>) -> Option<Box<LaketailError>> {
-    status(|| required(scanner, "scanner").map(|handle| handle.cancellation.cancel()))
+    status(|| usable(scanner).map(|handle| handle.cancellation.cancel()))
 }
 
 /// Writes up to `capacity` counters, always in the same order, and sets `count` to how many there are.
@@ -152,7 +175,7 @@ pub unsafe extern "C" fn laketail_scanner_counters(
 ) -> Option<Box<LaketailError>> {
     status(|| {
         let count = output(count, "count", 0)?;
-        let values = required(scanner, "scanner")?.counters.values();
+        let values = usable(scanner)?.counters.values();
         if counters.is_null() && capacity > 0 {
             return Err(invalid("`counters` is null"));
         }

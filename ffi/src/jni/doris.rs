@@ -7,7 +7,7 @@ use ::jni::objects::JLongArray;
 use ::jni::sys::{jint, jlong};
 use ::scanner::Host;
 use ::scanner::plugin::{Reader, Zone};
-use parking_lot::Mutex;
+use ::scanner::sync::Mutex;
 
 use super::call::{Result, natives};
 use super::handles;

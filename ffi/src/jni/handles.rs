@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use ::jni::sys::jlong;
 use ::scanner::Cancellation;
-use parking_lot::RwLock;
+use ::scanner::sync::Mutex;
 
 use super::call::{Result, invalid, natives};
 
@@ -16,18 +16,18 @@ struct Entry {
     cancellation: Option<Cancellation>,
 }
 
-static OPEN: RwLock<BTreeMap<jlong, Entry>> = RwLock::new(BTreeMap::new());
+static OPEN: Mutex<BTreeMap<jlong, Entry>> = Mutex::new(BTreeMap::new());
 
 /// Closing the handle cancels `cancellation`, and drops `value` once no call is using it.
 pub(super) fn add(value: impl Any + Send + Sync, cancellation: Option<Cancellation>) -> jlong {
     static NEXT: AtomicI64 = AtomicI64::new(1);
     let handle = NEXT.fetch_add(1, Relaxed);
-    OPEN.write().insert(handle, Entry { value: Arc::new(value), cancellation });
+    OPEN.lock().insert(handle, Entry { value: Arc::new(value), cancellation });
     handle
 }
 
 pub(super) fn get<T: Any + Send + Sync>(handle: jlong, name: &str) -> Result<Arc<T>> {
-    let value = OPEN.read().get(&handle).and_then(|entry| entry.value.clone().downcast().ok());
+    let value = OPEN.lock().get(&handle).and_then(|entry| entry.value.clone().downcast().ok());
     value.ok_or_else(|| invalid(format!("the {name} is closed")))
 }
 
@@ -39,12 +39,12 @@ fn cancel_entry(entry: Option<&Entry>) {
 
 natives! {
     fn cancel(_env, handle: jlong) -> () {
-        cancel_entry(OPEN.read().get(&handle));
+        cancel_entry(OPEN.lock().get(&handle));
         Ok(())
     }
 
     fn close(_env, handle: jlong) -> () {
-        let entry = OPEN.write().remove(&handle);
+        let entry = OPEN.lock().remove(&handle);
         cancel_entry(entry.as_ref());
         Ok(())
     }

@@ -10,7 +10,7 @@ use ::scanner::{Host, LogLevel, Settings};
 use super::call::{Result, natives};
 use super::handles;
 use super::scanner::export_schema;
-use super::strings::{Pairs, pairs, properties, text};
+use super::strings::{Pairs, SharedStrings, pairs, properties, text};
 
 /// Sends the host's log lines to `Native.log`.
 pub(super) fn log_to_java(env: &mut Env<'_>, host: &Host) -> Result<()> {
@@ -64,8 +64,9 @@ natives! {
         about.extend(plan.limit.map(|limit| ("limit", limit.min(jlong::MAX as u64).to_string())));
         let about = pairs(env, about.into_iter())?;
         let maps = JObjectArray::<Pairs>::new(env, 1 + plan.ranges.len(), &about)?;
-        for (index, range) in plan.ranges.iter().enumerate() {
-            let range = pairs(env, range.iter())?;
+        let mut shared = SharedStrings::new();
+        for (index, range) in plan.ranges.entries().enumerate() {
+            let range = shared.pairs(env, &range)?;
             maps.set_element(env, 1 + index, &range)?;
             env.delete_local_ref(range);
         }

@@ -5,12 +5,12 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 use ::jni::sys::{jint, jlong};
+use ::scanner::sync::Mutex;
 use ::scanner::{Counters, Error, ErrorKind, Host, Scanner};
 use arrow::array::{Array, ArrayData};
 use arrow::buffer::Buffer;
 use arrow::datatypes::Schema;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
-use parking_lot::Mutex;
 
 use super::call::{Result, invalid, natives};
 use super::handles;

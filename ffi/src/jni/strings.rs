@@ -1,7 +1,10 @@
 //! Java's strings, and string maps as arrays of keys and values in turn.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
 use ::jni::Env;
-use ::jni::objects::{JObjectArray, JString};
+use ::jni::objects::{Global, JObjectArray, JString};
 use ::scanner::Properties;
 
 use super::call::{Result, invalid};
@@ -42,4 +45,38 @@ pub(super) fn pairs<'local>(
         env.delete_local_ref(string);
     }
     Ok(array)
+}
+
+/// Makes one Java string of a long text that many maps share.
+pub(super) struct SharedStrings(HashMap<(*const u8, usize), Global<JString<'static>>>);
+
+impl SharedStrings {
+    const LONG_BYTES: usize = 1024;
+
+    pub(super) fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    pub(super) fn pairs<'local>(
+        &mut self,
+        env: &mut Env<'local>,
+        entries: &[(&str, &str)],
+    ) -> Result<Pairs<'local>> {
+        let is_long = |text: &str| text.len() >= Self::LONG_BYTES;
+        let array =
+            pairs(env, entries.iter().map(|&(key, value)| (key, if is_long(value) { "" } else { value })))?;
+        for (index, (_, value)) in entries.iter().enumerate().filter(|(_, (_, value))| is_long(value)) {
+            let string = match self.0.entry((value.as_ptr(), value.len())) {
+                Entry::Occupied(made) => made.into_mut(),
+                Entry::Vacant(place) => {
+                    let local = JString::new(env, value)?;
+                    let global = env.new_global_ref(&local)?;
+                    env.delete_local_ref(local);
+                    place.insert(global)
+                }
+            };
+            array.set_element(env, 2 * index + 1, &**string)?;
+        }
+        Ok(array)
+    }
 }

@@ -5,6 +5,7 @@
 
 mod conform;
 mod convert;
+mod expanded;
 mod ipc;
 pub(crate) mod types;
 mod validate;
@@ -15,6 +16,7 @@ use arrow::datatypes::{ArrowNativeType, Fields, Schema, SchemaRef};
 
 pub(crate) use self::conform::{assemble, conform};
 pub(crate) use self::convert::{relabel, ticks_per_second};
+pub(crate) use self::expanded::expanded_bytes;
 pub use self::ipc::IpcDecoder;
 pub(crate) use self::validate::validate;
 use crate::error::{Result, error};

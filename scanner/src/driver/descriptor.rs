@@ -1,5 +1,6 @@
 //! A partition's descriptor: a magic number, a version, a checksum, and a compressed message.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -8,11 +9,14 @@ use prost::Message;
 
 use crate::columns::types;
 use crate::error::{Result, bail, error};
+use crate::plan::{Ranges, SharedRange};
 use crate::range::Properties;
 
 const MAGIC: &[u8] = b"laketail";
 /// Raised whenever a reader of the last version could return other rows for the same bytes.
-const VERSION: u16 = 1;
+const VERSION: u16 = 2;
+/// It has each range's condition among its entries, and is otherwise the same.
+const FIRST_VERSION: u16 = 1;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 /// Some ranges of a statement, and how their rows are put together.
@@ -20,7 +24,7 @@ const MAX_MESSAGE_BYTES: usize = 256 << 20;
 pub(super) struct Descriptor {
     /// Of each range's batches.
     pub(super) schema: SchemaRef,
-    pub(super) ranges: Vec<Properties>,
+    pub(super) ranges: Ranges,
     pub(super) limit: Option<u64>,
     pub(super) is_count: bool,
 }
@@ -35,12 +39,17 @@ struct Stored {
     limit: Option<u64>,
     #[prost(bool, tag = "4")]
     is_count: bool,
+    #[prost(string, repeated, tag = "5")]
+    conditions: Vec<String>,
 }
 
 #[derive(Message)]
 struct StoredRange {
     #[prost(btree_map = "string, string", tag = "1")]
     entries: Properties,
+    /// A position in `conditions`.
+    #[prost(uint64, optional, tag = "2")]
+    condition: Option<u64>,
 }
 
 /// Not Arrow's IPC form, whose reader panics on a schema that it does not know.
@@ -93,8 +102,19 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 impl Descriptor {
     pub(super) fn encode(self) -> Result<Vec<u8>> {
         let columns = self.schema.fields().iter().map(StoredField::new).collect();
-        let ranges = self.ranges.into_iter().map(|entries| StoredRange { entries }).collect();
-        let message = Stored { columns, ranges, limit: self.limit, is_count: self.is_count }.encode_to_vec();
+        let (mut ranges, mut conditions, mut positions) = (Vec::new(), Vec::new(), HashMap::new());
+        for SharedRange { own, condition } in &self.ranges.0 {
+            let mut position = None;
+            if let Some(text) = condition {
+                position = Some(*positions.entry(text.as_ptr()).or_insert(conditions.len() as u64));
+                if positions.len() > conditions.len() {
+                    conditions.push(text.to_string());
+                }
+            }
+            ranges.push(StoredRange { entries: own.clone(), condition: position });
+        }
+        let message = Stored { columns, ranges, limit: self.limit, is_count: self.is_count, conditions }
+            .encode_to_vec();
         if message.len() > MAX_MESSAGE_BYTES {
             bail!(LimitExceeded, "a partition's ranges take over 256 MiB to describe; allow more partitions");
         }
@@ -107,11 +127,11 @@ impl Descriptor {
             bail!(InvalidInput, "the partition descriptor is not one of laketail's");
         };
         match u16::from_le_bytes(*version) {
-            VERSION => {}
+            FIRST_VERSION..=VERSION => {}
             other => bail!(
                 InvalidInput,
-                "the partition descriptor has format version {other}, but this laketail reads version \
-                 {VERSION}; install the same build on every node"
+                "the partition descriptor has format version {other}, but this laketail reads versions \
+                 {FIRST_VERSION} to {VERSION}; install the same build on every node"
             ),
         }
         let body = rest.split_first_chunk().filter(|(stated, body)| **stated == checksum(body));
@@ -133,9 +153,17 @@ impl Descriptor {
         let stored = Stored::decode(message).ok()?;
         let field =
             |column: &StoredField| Some(Field::new(&column.name, column.data_type()?, column.is_nullable));
+        let conditions: Vec<Arc<str>> = stored.conditions.into_iter().map(Arc::from).collect();
+        let range = |StoredRange { entries, condition }| {
+            let condition = match condition {
+                Some(position) => Some(conditions.get(position as usize)?.clone()),
+                None => None,
+            };
+            Some(SharedRange { own: entries, condition })
+        };
         Some(Self {
             schema: Arc::new(Schema::new(stored.columns.iter().map(field).collect::<Option<Vec<_>>>()?)),
-            ranges: stored.ranges.into_iter().map(|range| range.entries).collect(),
+            ranges: Ranges(stored.ranges.into_iter().map(range).collect::<Option<_>>()?),
             limit: stored.limit,
             is_count: stored.is_count,
         })
@@ -158,7 +186,9 @@ mod tests {
 
     #[test]
     fn a_descriptor_comes_back_whole_or_not_at_all() {
-        let ranges = || vec![Properties::new(), Properties::from([("a".into(), String::new())])];
+        let filtered =
+            SharedRange { own: [("a".into(), String::new())].into(), condition: Some("a = 1".into()) };
+        let ranges = || Ranges(vec![SharedRange::default(), filtered.clone(), filtered.clone()]);
         let descriptor =
             || Descriptor { schema: types::one(), ranges: ranges(), limit: Some(0), is_count: true };
         let bytes = descriptor().encode().unwrap();

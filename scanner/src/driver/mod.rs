@@ -13,8 +13,8 @@ mod vetting;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::sync::Mutex;
 use arrow::datatypes::SchemaRef;
-use parking_lot::Mutex;
 
 use self::native::Native;
 use self::proxy::Proxy;
@@ -67,7 +67,7 @@ impl Session {
             options.iter().map(|(name, value)| (without_prefix(name).to_owned(), value.clone())).collect();
         let is_proxy = Lookup::new(&bare).text(keys::DRIVER_PATH).is_some();
         let backend: Arc<dyn Backend> = if is_proxy {
-            Arc::new(Proxy::new(&Context::new(host), &options, &bare)?)
+            Arc::new(Proxy::new(&Context::new(host)?, &options, &bare)?)
         } else {
             Arc::new(Native::new(bare)?)
         };

@@ -12,7 +12,7 @@ use super::{Backend, Metadata, Rows, TablePath, info, objects, packing, vetting}
 use crate::Scanner;
 use crate::error::{Result, bail, error};
 use crate::host::Context;
-use crate::plan::{FilterMode, Load, Options, Query, plan_with};
+use crate::plan::{FilterMode, Load, Options, Query, Ranges, plan_with};
 use crate::range::{Lookup, Properties, TableName, keys};
 use crate::sql::{CATALOG, Select, View};
 
@@ -50,8 +50,8 @@ impl Native {
             panic!("forced by `{}`", keys::FORCE_PANIC);
         }
         let mut plan = plan_with(context, &self.options, sql)?;
-        for range in &mut plan.ranges {
-            vetting::prepare(range, &plan.table);
+        for range in &mut plan.ranges.0 {
+            vetting::prepare(&mut range.own, &plan.table);
         }
         let work = Descriptor {
             schema: plan.schema,
@@ -124,7 +124,8 @@ impl Backend for Native {
         let most =
             if is_count || (limit.is_some() && !filter_mode.caller_filters()) { 1 } else { max_partitions };
         let descriptor = |members: Vec<usize>| {
-            let ranges = members.into_iter().map(|range| std::mem::take(&mut ranges[range])).collect();
+            let ranges =
+                Ranges(members.into_iter().map(|range| std::mem::take(&mut ranges.0[range])).collect());
             Descriptor { schema: schema.clone(), ranges, limit, is_count }.encode()
         };
         let descriptors =

@@ -59,7 +59,7 @@ mod tests {
             ranges in prop::collection::vec((0..12, 0..300u64), 0..40),
             most in 1..20usize,
         ) {
-            let loads: Vec<_> = ranges.iter().map(|&(id, rows)| Load { home: Home::Fluss(None, id), rows }).collect();
+            let loads: Vec<_> = ranges.iter().map(|&(id, rows)| Load { home: Home::Fluss(None, id), rows, lake_bucket: None }).collect();
             let partitions = pack(&loads, 100, most);
             prop_assert!((1..=most).contains(&partitions.len()));
             let mut all = partitions.concat();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::plan::Options;
+use crate::plan::{Options, Ranges, SharedRange};
 use crate::range::{Lookup, Properties, StorageOptions, TableName, keys};
 use crate::source::fluss::Table;
 
@@ -37,9 +37,9 @@ pub(super) fn prepare(range: &mut Properties, table: &TableName) {
 }
 
 /// Refuses keys that no planner writes, and replaces each range's storage options with the reader's.
-pub(super) fn vet(context: &Context, options: &Options, ranges: &mut [Properties]) -> Result<()> {
+pub(super) fn vet(context: &Context, options: &Options, ranges: &mut Ranges) -> Result<()> {
     let mut of_tables = HashMap::<TableName, StorageOptions>::new();
-    for range in ranges {
+    for SharedRange { own: range, .. } in &mut ranges.0 {
         let is_allowed = |key: &str| {
             key.starts_with(keys::LAKE_OPTION_PREFIX)
                 || PLANNED_DORIS_KEYS.contains(&key)

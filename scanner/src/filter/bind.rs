@@ -1,15 +1,15 @@
 //! Checks a condition against a table's columns, and turns it into a [`Test`].
 
-use arrow::array::StringArray;
 use arrow::datatypes::{DataType, Schema, TimeUnit};
 
+use super::like::Pattern;
 use super::literal::{is_of_type, own_type, place};
 use super::pair::Common;
 use super::values::{Place, ValueSet};
 use super::{Column, Operand, Test};
 use crate::columns::{positions, spelled_as_in, types};
 use crate::error::{Error, Result, bail, error};
-use crate::sql::{Comparison, Expr, Literal};
+use crate::sql::{Comparison, Expr, Literal, with_stack};
 
 /// `BETWEEN` and `IN` repeat their operand, so nesting them multiplies the work.
 const MAX_STEPS: usize = 2_000_000;
@@ -30,6 +30,10 @@ impl<'a> Binder<'a> {
 
     /// Fails with `InvalidInput` exactly if types do not fit together.
     pub(super) fn test(&mut self, expr: &Expr) -> Result<Test> {
+        with_stack(|| self.test_of(expr))
+    }
+
+    fn test_of(&mut self, expr: &Expr) -> Result<Test> {
         let mut each = |parts: &[Expr]| parts.iter().map(|part| self.test(part)).collect::<Result<_>>();
         match expr {
             Expr::And(parts) => each(parts).map(Test::All),
@@ -157,23 +161,8 @@ impl<'a> Binder<'a> {
         let (Operand::Column(column), DataType::Utf8) = self.operand(value)? else {
             bail!(InvalidInput, "LIKE takes a column of strings");
         };
-        // Arrow's escape character is always a backslash.
-        let (mut escaped, mut prefix, mut is_in_prefix) = (String::new(), String::new(), true);
-        let mut characters = pattern.chars();
-        while let Some(mut character) = characters.next() {
-            let is_escaped = Some(character) == escape;
-            if is_escaped {
-                let next = characters.next();
-                character = next.ok_or_else(|| error!(InvalidInput, "the pattern ends with its ESCAPE"))?;
-            }
-            let is_wildcard = !is_escaped && matches!(character, '%' | '_');
-            is_in_prefix &= !is_wildcard;
-            prefix.extend(is_in_prefix.then_some(character));
-            escaped.extend((!is_wildcard && matches!(character, '%' | '_' | '\\')).then_some('\\'));
-            escaped.push(character);
-        }
-        let starts = ValueSet::starting_with(&prefix);
-        Ok(Test::Like { column, pattern: StringArray::new_scalar(escaped), starts })
+        let pattern = Pattern::new(pattern, escape)?;
+        Ok(Test::Like { column, starts: ValueSet::starting_with(pattern.prefix()), pattern })
     }
 }
 

@@ -1,6 +1,7 @@
 //! `WHERE`: which rows pass, and which parts of a table can hold none that do.
 
 mod bind;
+mod like;
 mod literal;
 mod pair;
 mod prune;
@@ -10,20 +11,21 @@ mod values;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, Scalar, StringArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::kernels::comparison::like;
 use arrow::compute::{and_kleene, is_null, not, or_kleene};
 use arrow::datatypes::{DataType, Field, Schema};
 
 use self::bind::Binder;
+use self::like::Pattern;
 use self::pair::Common;
 pub(crate) use self::prune::Extent;
 pub(crate) use self::values::Value;
 use self::values::ValueSet;
 use crate::columns::conform;
 use crate::error::{ErrorKind, Result, bail};
-use crate::sql::{Comparison, Conjunct};
+use crate::host::Cancellation;
+use crate::sql::{Comparison, Conjunct, Literal, with_stack};
 
 /// A condition that has been checked against a table's columns.
 pub(crate) struct Filter {
@@ -59,7 +61,7 @@ enum Test {
     /// Every match is in `starts`.
     Like {
         column: usize,
-        pattern: Scalar<StringArray>,
+        pattern: Pattern,
         starts: ValueSet,
     },
 }
@@ -77,7 +79,7 @@ impl Filter {
         let mut binder = Binder::new(table, times_as_text, false);
         let tests =
             conjuncts.iter().map(|conjunct| bind(&mut binder, conjunct)).collect::<Result<Vec<_>>>()?;
-        Ok((!tests.is_empty()).then(|| Self { columns: binder.columns, test: Test::All(tests) }))
+        Ok((!tests.is_empty()).then_some(Self { columns: binder.columns, test: Test::All(tests) }))
     }
 
     pub(crate) fn trust(conjunct: &Conjunct, table: &Schema, times_as_text: bool) -> Result<Trust> {
@@ -95,17 +97,27 @@ impl Filter {
         })
     }
 
+    /// The value of `column` that equals `literal`, if it has one.
+    pub(crate) fn value_of(literal: &Literal, column: &Field) -> Option<Value> {
+        let place = literal::place(literal, column.data_type())?;
+        (place.first_at_least != place.first_above).then_some(place.first_at_least)
+    }
+
+    pub(crate) fn sees_stored_types(&self) -> bool {
+        self.columns.iter().all(Column::is_as_stored)
+    }
+
     pub(crate) fn columns(&self) -> impl Iterator<Item = &Field> {
         self.columns.iter().map(|column| &column.stored)
     }
 
     /// A bit for each row, set if it passes. `rows` has at least the filter's columns.
-    pub(crate) fn passes(&self, rows: &RecordBatch) -> Result<BooleanBuffer> {
+    pub(crate) fn passes(&self, rows: &RecordBatch, cancellation: &Cancellation) -> Result<BooleanBuffer> {
         let seen = |Column { stored, seen }: &Column| {
             conform(rows.column(rows.schema_ref().index_of(stored.name())?), seen)
         };
         let columns = self.columns.iter().map(seen).collect::<Result<Vec<_>>>()?;
-        let (truths, known) = self.test.evaluate(&columns, rows.num_rows())?.into_parts();
+        let (truths, known) = self.test.evaluate(&columns, rows.num_rows(), cancellation)?.into_parts();
         Ok(known.map_or_else(|| truths.clone(), |known| known.inner() & &truths))
     }
 }
@@ -133,23 +145,33 @@ impl Test {
         }
     }
 
-    fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<BooleanArray> {
+    fn evaluate(
+        &self,
+        columns: &[ArrayRef],
+        rows: usize,
+        cancellation: &Cancellation,
+    ) -> Result<BooleanArray> {
+        cancellation.check()?;
+        with_stack(|| self.truths(columns, rows, cancellation))
+    }
+
+    fn truths(&self, columns: &[ArrayRef], rows: usize, cancellation: &Cancellation) -> Result<BooleanArray> {
         let of = |operand: &Operand| -> Result<ArrayRef> {
             match operand {
                 Operand::Column(index) => Ok(columns[*index].clone()),
-                Operand::Truth(test) => Ok(Arc::new(test.evaluate(columns, rows)?)),
+                Operand::Truth(test) => Ok(Arc::new(test.evaluate(columns, rows, cancellation)?)),
                 Operand::Constant(_) => bail!(Internal, "a constant was left in a filter"),
             }
         };
         Ok(match self {
             Self::Constant(None) => BooleanArray::new_null(rows),
             Self::Constant(Some(truth)) => BooleanBuffer::collect_bool(rows, |_| *truth).into(),
-            Self::Not(test) => not(&test.evaluate(columns, rows)?)?,
+            Self::Not(test) => not(&test.evaluate(columns, rows, cancellation)?)?,
             Self::All(tests) | Self::Any(tests) => {
                 let join = if matches!(self, Self::All(_)) { and_kleene } else { or_kleene };
-                let mut joined = tests[0].evaluate(columns, rows)?;
+                let mut joined = tests[0].evaluate(columns, rows, cancellation)?;
                 for test in &tests[1..] {
-                    joined = join(&joined, &test.evaluate(columns, rows)?)?;
+                    joined = join(&joined, &test.evaluate(columns, rows, cancellation)?)?;
                 }
                 joined
             }
@@ -158,7 +180,9 @@ impl Test {
             Self::Pair([left, right], comparison, common) => {
                 common.compare(&of(left)?, *comparison, &of(right)?)?
             }
-            Self::Like { column, pattern, .. } => like(&columns[*column], pattern)?,
+            Self::Like { column, pattern, .. } => {
+                pattern.matches_each(columns[*column].as_string(), cancellation)?
+            }
         })
     }
 }

@@ -1,10 +1,9 @@
 //! Rules out partitions, buckets, files and pages from what is known of their values.
 
-use arrow::array::StringArray;
-use arrow::compute::kernels::comparison::like;
 use arrow::datatypes::Field;
 
 use super::{Filter, Operand, Test, Value};
+use crate::sql::with_stack;
 
 /// What is known of one column in some rows.
 #[derive(Clone)]
@@ -49,11 +48,13 @@ impl Test {
         };
         match self {
             Self::Constant(constant) => *constant == Some(truth),
-            Self::Not(test) => test.may_be(!truth, extents),
+            Self::Not(test) => with_stack(|| test.may_be(!truth, extents)),
             Self::All(tests) | Self::Any(tests) if matches!(self, Self::All(_)) == truth => {
-                tests.iter().all(|test| test.may_be(truth, extents))
+                with_stack(|| tests.iter().all(|test| test.may_be(truth, extents)))
             }
-            Self::All(tests) | Self::Any(tests) => tests.iter().any(|test| test.may_be(truth, extents)),
+            Self::All(tests) | Self::Any(tests) => {
+                with_stack(|| tests.iter().any(|test| test.may_be(truth, extents)))
+            }
             Self::IsNull(Operand::Column(column)) if truth => {
                 extents[*column].as_ref().is_none_or(|extent| extent.may_be_null)
             }
@@ -62,10 +63,7 @@ impl Test {
                 given(column, &|min, max| set.may_hold(min, max, truth))
             }
             Self::Like { column, pattern, starts } => given(column, &|min, max| match min {
-                Value::Bytes(only) if min == max => {
-                    let only = StringArray::from_iter_values([String::from_utf8_lossy(only)]);
-                    like(&only, pattern).map_or(true, |matches| matches.value(0) == truth)
-                }
+                Value::Bytes(only) if min == max => pattern.matches(&String::from_utf8_lossy(only)) == truth,
                 _ => !truth || starts.may_hold(min, max, true),
             }),
             _ => true,
@@ -73,13 +71,13 @@ impl Test {
     }
 
     fn only_values(&self, column: usize) -> Option<Vec<&Value>> {
-        match self {
+        with_stack(|| match self {
             Self::Member(Operand::Column(own), set) if *own == column => set.members(),
             Self::All(tests) => tests.iter().filter_map(|test| test.only_values(column)).min_by_key(Vec::len),
             Self::Any(tests) => {
                 Some(tests.iter().map(|test| test.only_values(column)).collect::<Option<Vec<_>>>()?.concat())
             }
             _ => None,
-        }
+        })
     }
 }

@@ -10,7 +10,7 @@ fn filter(condition: &str, rows: &RecordBatch) -> Result<Filter> {
 
 fn passing(condition: &str, values: impl arrow::array::Array + 'static) -> Vec<usize> {
     let rows = RecordBatch::try_from_iter([("a", Arc::new(values) as ArrayRef)]).unwrap();
-    filter(condition, &rows).unwrap().passes(&rows).unwrap().set_indices().collect()
+    filter(condition, &rows).unwrap().passes(&rows, &Default::default()).unwrap().set_indices().collect()
 }
 
 #[test]
@@ -67,7 +67,7 @@ proptest! {
         let column = |n: usize| Arc::new(Int64Array::from_iter(values.iter().map(|row| row[n]))) as ArrayRef;
         let rows = RecordBatch::try_from_iter([("a", column(0)), ("b", column(1))]).unwrap();
         let filter = filter(&condition, &rows).unwrap();
-        let passing: Vec<usize> = filter.passes(&rows).unwrap().set_indices().collect();
+        let passing: Vec<usize> = filter.passes(&rows, &Default::default()).unwrap().set_indices().collect();
         let extent = |field: &Field| {
             let column = rows.column_by_name(field.name())?;
             let values = || (0..column.len()).filter_map(|row| super::Value::at(column, row));

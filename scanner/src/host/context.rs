@@ -3,9 +3,10 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::sync::watch;
 
-use super::{Account, ByType, Counters, Host, Patience, Reservation, stalled};
+use super::{Account, Budget, ByType, Cost, Counters, Host, Patience, Reservation, Shelved, stalled};
 use crate::error::{Error, Result, error};
 
 /// Cancels a scanner from any thread. Cancelling is final.
@@ -38,14 +39,22 @@ fn cancelled() -> Error {
 }
 
 impl Context {
-    pub(crate) fn new(host: &Host) -> Self {
-        Self::with(host, Cancellation::default(), Arc::default())
+    /// Fails in a forked child.
+    pub(crate) fn new(host: &Host) -> Result<Self> {
+        host.process().check()?;
+        Ok(Self::with(host, Cancellation::default(), Arc::default()))
     }
 
+    /// The caller checks for a fork before it uses the context.
     pub(crate) fn with(host: &Host, cancellation: Cancellation, counters: Arc<Counters>) -> Self {
+        // In a forked child, a thread that is gone may hold the lock of the host's budget.
+        let budget = match host.process().is_current() {
+            true => host.budget().clone(),
+            false => Arc::new(Budget::new(0, host.settings().stall_timeout)),
+        };
         Self {
             host: host.clone(),
-            memory: Account::new(host.budget(), &cancellation, &counters),
+            memory: Account::new(&budget, &cancellation, &counters),
             cancellation,
             counters,
             kept: Arc::default(),
@@ -66,6 +75,21 @@ impl Context {
     pub(crate) fn spare(&self, bytes: usize) -> Option<Reservation> {
         let mut reservation = self.memory.reservation();
         reservation.ask(bytes).then_some(reservation)
+    }
+
+    /// A place for something that others may take back between this scanner's calls.
+    pub(crate) fn shelved<T>(&self, cost: Cost) -> Shelved<T> {
+        Shelved::new(&self.memory, cost)
+    }
+
+    /// Waits for another scanner, whose own deadlines bound the wait.
+    pub(crate) fn queue<T>(&self, turn: impl Future<Output = T>) -> Result<T> {
+        let mut turn = std::pin::pin!(turn);
+        if let Some(granted) = turn.as_mut().now_or_never() {
+            return Ok(granted);
+        }
+        let _waiting = self.memory.waiting();
+        self.run(async { Ok(turn.await) })
     }
 
     /// Runs `work` on this thread until it ends or the scan is cancelled. It must bound its own waits.
@@ -111,14 +135,14 @@ mod tests {
     fn a_wait_ends_at_the_stall_timeout() {
         let mut settings = Settings::default();
         settings.set("stall_timeout", "1ms").unwrap();
-        let context = Context::new(&Host::new(settings).unwrap());
+        let context = Context::new(&Host::new(settings).unwrap()).unwrap();
         let error = context.wait("reading a file", pending::<Result<()>>()).unwrap_err();
         assert_eq!(error.to_string(), "reading a file: no progress within stall_timeout (1ms)");
     }
 
     #[test]
     fn cancelling_ends_a_wait() {
-        let context = Context::new(&Host::new(Settings::default()).unwrap());
+        let context = Context::new(&Host::new(Settings::default()).unwrap()).unwrap();
         let cancellation = context.cancellation.clone();
         let work = async {
             std::thread::spawn(move || cancellation.cancel());

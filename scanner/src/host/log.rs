@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::RwLock;
+use crate::sync::Mutex;
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,16 +20,21 @@ pub enum LogLevel {
 type Sink = Box<dyn Fn(LogLevel, &str) + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Logger(Arc<RwLock<Option<Sink>>>);
+pub(crate) struct Logger(Arc<Mutex<Option<Arc<Sink>>>>);
 
 impl Logger {
     /// Waits for calls of the old sink to return, so that its owner may free what it uses.
     pub(super) fn set(&self, sink: Option<Sink>) {
-        *self.0.write() = sink;
+        let mut old = std::mem::replace(&mut *self.0.lock(), sink.map(Arc::new));
+        while let Some(Err(in_use)) = old.map(Arc::try_unwrap) {
+            old = Some(in_use);
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     pub(crate) fn log(&self, level: LogLevel, line: fmt::Arguments<'_>) {
-        if let Some(sink) = self.0.read().as_ref() {
+        let sink = self.0.lock().clone();
+        if let Some(sink) = sink {
             sink(level, &line.to_string());
         }
     }

@@ -1,6 +1,5 @@
 //! What a host process grants: settings, threads, memory, logging, cancellation and counters.
 
-mod allocator;
 mod budget;
 mod by_type;
 mod checksum;
@@ -15,9 +14,7 @@ use std::sync::Arc;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-pub use self::allocator::Allocator;
-pub(crate) use self::allocator::Shortage;
-pub(crate) use self::budget::{Account, Budget, Reservation};
+pub(crate) use self::budget::{Account, Budget, Cost, Reservation, Shelved};
 use self::by_type::ByType;
 pub(crate) use self::checksum::Checksum;
 pub use self::context::Cancellation;
@@ -29,12 +26,15 @@ pub(crate) use self::log::Logger;
 pub(crate) use self::patience::{Patience, stalled};
 pub use self::settings::Settings;
 use crate::error::{Result, error};
+use crate::process::Process;
 
-/// What all scans of a process share. Clones refer to the same host.
+/// What all scans of a process share. Clones refer to the same host. In a forked child, a host and
+/// its scanners only give errors, and a new one works.
 #[derive(Clone)]
 pub struct Host(Arc<Shared>);
 
 struct Shared {
+    process: Process,
     settings: Settings,
     budget: Arc<Budget>,
     logger: Logger,
@@ -56,6 +56,7 @@ impl Host {
             .build()
             .map_err(|cause| error!(Unavailable, "cannot start the I/O threads: {cause}"))?;
         Ok(Self(Arc::new(Shared {
+            process: Process::default(),
             budget: Arc::new(Budget::new(settings.memory_limit, settings.stall_timeout)),
             settings,
             logger: Logger::default(),
@@ -67,14 +68,23 @@ impl Host {
 
     /// Sends log lines to `sink`, from any thread, until the host and its scanners are dropped.
     pub fn set_logger(&self, sink: impl Fn(LogLevel, &str) + Send + Sync + 'static) {
-        self.0.logger.set(Some(Box::new(sink)));
+        if self.process().is_current() {
+            self.0.logger.set(Some(Box::new(sink)));
+        }
     }
 
     /// Tells `observer` of each change in the bytes that count against `memory_limit`, from any thread but
     /// one call at a time. It refuses a growth by returning false, and must not call laketail. Its changes
     /// add up to zero once the host and its scanners are dropped.
     pub fn set_memory_observer(&self, observer: impl Fn(i64) -> bool + Send + 'static) -> Result<()> {
-        self.0.budget.observe(Some(Box::new(observer)))
+        self.process().check()?;
+        self.0.budget.observer.replace(Some(Box::new(observer)))
+    }
+
+    /// The one that made the host.
+    #[doc(hidden)]
+    pub fn process(&self) -> Process {
+        self.0.process
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -101,8 +111,12 @@ impl Host {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        if !self.process.is_current() {
+            let (runtime, state) = (self.runtime.take(), std::mem::take(&mut self.state));
+            return std::mem::forget((runtime, state, self.budget.clone(), self.logger.clone()));
+        }
         self.logger.set(None);
-        let _nothing_can_refuse = self.budget.observe(None);
+        let _nothing_can_refuse = self.budget.observer.replace(None);
         if let Some(runtime) = self.runtime.take() {
             // A thread stuck in the file system must not hold up the caller.
             runtime.shutdown_background();

@@ -34,7 +34,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            memory_limit: ByteSize::gib(2).as_u64().min(machine_memory() / 8),
+            memory_limit: machine_memory() / 8,
             // Unlike /tmp, it is never in memory.
             spill_dir: std::env::var_os("TMPDIR")
                 .filter(|folder| !folder.is_empty())

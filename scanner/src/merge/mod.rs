@@ -4,6 +4,7 @@
 //! of each layer is [`Marked`] with the rows that no newer layer replaces, and then cut down to them.
 
 mod bytes;
+mod interleave;
 mod intersect;
 mod keep;
 mod keys;
@@ -15,6 +16,7 @@ mod tests;
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 
+pub(crate) use self::interleave::interleaved;
 pub use self::keys::KeyLayout;
 pub(crate) use self::keys::Keys;
 pub use self::runs::{Run, RunMerge};

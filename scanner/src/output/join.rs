@@ -52,12 +52,18 @@ impl Pending {
                 break;
             }
         }
-        self.memory
-            .need(parts.iter().map(RecordBatch::get_array_memory_size).sum::<usize>() * parts.len().min(2))?;
+        // A part that is larger than a full batch is the last that its source decoded, and counts there.
+        let bytes: usize = parts.iter().map(RecordBatch::get_array_memory_size).sum();
+        self.memory.need(bytes.min(self.max_joined_bytes) * parts.len().min(2))?;
         Ok(match &parts[..] {
             [first, _, ..] => Some(concat_batches(first.schema_ref(), &parts)?),
             _ => parts.pop(),
         })
+    }
+
+    /// The caller has what was taken and not put back.
+    pub(super) fn release_given(&mut self) {
+        self.memory.shrink_to(self.held.iter().map(RecordBatch::get_array_memory_size).sum());
     }
 
     pub(super) fn put_back(&mut self, batch: RecordBatch) {

@@ -12,15 +12,18 @@ use arrow::datatypes::SchemaRef;
 
 use self::join::Pending;
 pub(crate) use self::shape::{Shape, safe_schema};
-use crate::columns::RowStream;
+use crate::columns::{RowStream, expanded_bytes};
 use crate::error::{ErrorKind, Result};
-use crate::host::Context;
+use crate::host::{Context, Reservation};
 
 /// Batches of one schema that are never empty and never over the size asked for.
 pub(crate) struct Output {
     pending: Pending,
     shape: Shape,
     rows_left: u64,
+    batch_bytes: usize,
+    /// For what shaping makes of dictionaries and views.
+    memory: Reservation,
 }
 
 /// What to do with batches that are much smaller than the size asked for.
@@ -43,6 +46,8 @@ impl Output {
             pending: Pending::new(context, rows, small_batches),
             shape,
             rows_left: limit.unwrap_or(u64::MAX),
+            batch_bytes: context.host.budget().batch_bytes(),
+            memory: context.memory.reservation(),
         }
     }
 
@@ -56,17 +61,31 @@ impl Output {
             return Ok(None);
         }
         let Some(batch) = self.pending.take(rows)? else { return Ok(None) };
-        rows = rows.min(batch.num_rows());
+        rows = self.reserve_for(&batch.slice(0, rows.min(batch.num_rows())))?;
         loop {
             match self.shape.apply(&batch.slice(0, rows)) {
                 // Fewer rows may fit in 32-bit offsets.
                 Err(error) if error.kind() == ErrorKind::LimitExceeded && rows > 1 => rows /= 2,
                 shaped => {
                     self.pending.put_back(batch.slice(rows, batch.num_rows() - rows));
+                    self.pending.release_given();
+                    self.memory.shrink_to(0);
                     self.rows_left -= rows as u64;
                     return shaped.map(Some);
                 }
             }
         }
+    }
+
+    /// Says how many rows of `batch` can be shaped at once.
+    fn reserve_for(&mut self, batch: &RecordBatch) -> Result<usize> {
+        let size =
+            |batch: &RecordBatch| batch.columns().iter().map(expanded_bytes).fold(0, usize::saturating_add);
+        let (mut rows, mut bytes) = (batch.num_rows(), size(batch));
+        while bytes > self.batch_bytes && rows > 1 {
+            rows = (rows / bytes.div_ceil(self.batch_bytes)).max(1);
+            bytes = size(&batch.slice(0, rows));
+        }
+        self.memory.need(bytes).map(|()| rows)
     }
 }

@@ -16,7 +16,7 @@ fn output(
     limit: Option<u64>,
 ) -> Output {
     Output::new(
-        &Context::new(&crate::Host::new(Default::default()).unwrap()),
+        &Context::new(&crate::Host::new(Default::default()).unwrap()).unwrap(),
         Box::new(parts.into_iter().map(Ok)),
         small_batches,
         Shape::safe(schema, false),

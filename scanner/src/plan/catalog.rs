@@ -31,7 +31,7 @@ pub fn tables(
     database: Option<&str>,
     options: &Properties,
 ) -> Result<Vec<(String, String)>> {
-    let (context, cluster) = (Context::new(host), Options::parse(uri, options)?.cluster);
+    let (context, cluster) = (Context::new(host)?, Options::parse(uri, options)?.cluster);
     let mut databases = fluss::databases(&context, &cluster)?;
     if let Some(wanted) = database.map(str::trim) {
         if !databases.iter().any(|name| name == wanted) {
@@ -50,7 +50,7 @@ pub fn tables(
 /// The columns of the table `name`, which is `db.table`. `uri` and `options` are as for [`plan()`](crate::plan()).
 pub fn describe(host: &Host, uri: &str, name: &str, options: &Properties) -> Result<Vec<Column>> {
     let name: TableName = name.parse()?;
-    let table = open_table(&Context::new(host), &Options::parse(uri, options)?.table(name))?;
+    let table = open_table(&Context::new(host)?, &Options::parse(uri, options)?.table(name))?;
     let keys = [
         ("primary", &table.primary_key),
         ("partition", &table.partition_keys),

@@ -136,7 +136,8 @@ impl Lake {
                 token_for: lake.token_name.is_some().then(|| Box::new(pinned.clone())),
             };
             let home = bucket.map_or_else(|| Home::Lake(split.bucket_path().to_owned()), Home::from);
-            let load = Load { home, rows: split.row_count().max(0) as u64 };
+            let lake_bucket = Some((split.bucket(), split.total_buckets()));
+            let load = Load { home, rows: split.row_count().max(0) as u64, lake_bucket };
             splits.push(LakeSplit { range, bucket, load, has_orc_files: has_orc_files(split) });
         }
         let fidelity = lake.fidelity(context, columns, stored)?;

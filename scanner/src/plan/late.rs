@@ -28,7 +28,10 @@ impl Planner<'_> {
                     })
                 })
             };
-            if (0..rows.num_rows()).any(may_pass) {
+            let mut until_cancelled = (0..rows.num_rows()).take_while(|_| context.check_cancelled().is_ok());
+            let is_needed = until_cancelled.any(may_pass);
+            context.check_cancelled()?;
+            if is_needed {
                 bail!(
                     Unsupported,
                     "the partition {HISTORICAL_PARTITION} has changes for this statement that are not in the \

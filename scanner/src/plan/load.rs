@@ -7,6 +7,8 @@ pub(crate) struct Load {
     pub(crate) home: Home,
     /// An estimate.
     pub(crate) rows: u64,
+    /// For a lake's split: its bucket, and how many the lake had when it was written.
+    pub(crate) lake_bucket: Option<(i32, i32)>,
 }
 
 /// Ranges with the same home belong to one bucket.
@@ -22,7 +24,11 @@ pub(super) type Planned = (RangeKind, Load);
 impl Load {
     /// Of the records of `span`.
     pub(super) fn of(span: Span) -> Self {
-        Self { home: span.bucket.into(), rows: (span.stop - span.start.max(0)).max(0) as u64 }
+        Self {
+            home: span.bucket.into(),
+            rows: (span.stop - span.start.max(0)).max(0) as u64,
+            lake_bucket: None,
+        }
     }
 }
 

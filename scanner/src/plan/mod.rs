@@ -4,6 +4,7 @@ mod both_ways;
 mod buckets;
 mod catalog;
 mod explain;
+mod key_list;
 mod lake;
 mod late;
 mod load;
@@ -12,9 +13,12 @@ mod partition;
 mod prune;
 mod query;
 mod ranges;
+mod shared;
 mod trust;
 mod union;
 mod untiered;
+
+use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
@@ -27,6 +31,8 @@ pub(crate) use self::options::{FilterMode, Options};
 use self::prune::Pruner;
 pub(crate) use self::query::Query;
 use self::ranges::Planner;
+pub use self::shared::Ranges;
+pub(crate) use self::shared::SharedRange;
 use crate::error::{ErrorKind, Result};
 use crate::host::{Context, Host};
 use crate::range::{Properties, Range, TableName};
@@ -39,7 +45,7 @@ pub struct Plan {
     /// The schema of every range's batches.
     pub schema: SchemaRef,
     /// Each is complete but for secrets, which a scanner takes from its own properties.
-    pub ranges: Vec<Properties>,
+    pub ranges: Ranges,
     /// The statement's `LIMIT`. The caller cuts the result to it.
     pub limit: Option<u64>,
     /// Whether the result is one row with the number of rows in the ranges, which have no columns.
@@ -61,13 +67,13 @@ impl Plan {
 /// Plans `sql` on the cluster `uri`, which is `fluss://host:port[,host:port]`.
 /// `options` have the names of Doris's catalog properties.
 pub fn plan(host: &Host, uri: &str, sql: &str, options: &Properties) -> Result<Plan> {
-    plan_with(&Context::new(host), &Options::parse(uri, options)?, sql)
+    plan_with(&Context::new(host)?, &Options::parse(uri, options)?, sql)
 }
 
 /// The [`Plan::explanation`] of a statement that is not going to be read, so no snapshot is leased.
 pub fn explain(host: &Host, uri: &str, sql: &str, options: &Properties) -> Result<String> {
     Ok(plan_with(
-        &Context::new(host),
+        &Context::new(host)?,
         &Options { snapshot_lease: None, ..Options::parse(uri, options)? },
         sql,
     )?
@@ -82,7 +88,8 @@ pub(crate) fn plan_with(context: &Context, options: &Options, sql: &str) -> Resu
 }
 
 fn plan_query(context: &Context, options: &Options, query: Query) -> Result<Plan> {
-    let Query { table, pinned, view, read, filter, wanted, schema, limit, is_count } = query;
+    let Query { table, pinned, view, read, filter, mut key_list, mut wanted, schema, limit, is_count } =
+        query;
     let pruner = &Pruner::new(&table, filter);
     let planner = Planner { context, options, table: &table, pinned: &pinned, columns: &read, pruner };
     let decision = match planner.decide(view) {
@@ -92,8 +99,17 @@ fn plan_query(context: &Context, options: &Options, query: Query) -> Result<Plan
     };
     let explanation =
         Explanation { table: &table, decision: &decision, view, options, wanted: &wanted }.to_string();
-    let planned = decision.ranges.into_iter().filter(|_| limit != Some(0));
-    let print = |kind| Range { kind, wanted: wanted.clone(), limit: limit.filter(|_| !is_count) }.print();
-    let (ranges, loads) = planned.map(|(kind, load)| (print(kind), load)).unzip();
+    let whole_condition = wanted.condition.take().map(Arc::from);
+    let (mut ranges, mut loads) = (Ranges::default(), Vec::new());
+    for (kind, load) in decision.ranges.into_iter().filter(|_| limit != Some(0)) {
+        context.check_cancelled()?;
+        let condition = match key_list.as_mut().zip(pruner.bucket_of(&load)) {
+            Some((list, (bucket, count))) => Some(list.condition(bucket, count)),
+            None => whole_condition.clone(),
+        };
+        let own = Range { kind, wanted: wanted.clone(), limit: limit.filter(|_| !is_count) }.print();
+        ranges.0.push(SharedRange { own, condition });
+        loads.push(load);
+    }
     Ok(Plan { schema, ranges, limit, is_count, explanation, loads, table: pinned.name })
 }

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
+use super::load::{Home, Load};
 use super::partition::typed_values;
 use crate::error::Result;
 use crate::filter::{Extent, Filter};
@@ -18,12 +19,20 @@ pub(super) struct Pruner<'a> {
     key_hashes: Option<Vec<u32>>,
     /// The buckets that hold those keys, by the number of buckets.
     kept_buckets: Mutex<HashMap<i32, HashSet<u32>>>,
+    /// Of the partitions that it has seen, by id.
+    bucket_counts: Mutex<HashMap<Option<i64>, i32>>,
 }
 
 impl<'a> Pruner<'a> {
     pub(super) fn new(table: &'a Table, filter: Option<Filter>) -> Self {
         let key_hashes = filter.as_ref().and_then(|filter| table.key_hashes(filter));
-        Self { table, filter: filter.map(Arc::new), key_hashes, kept_buckets: Mutex::default() }
+        Self {
+            table,
+            filter: filter.map(Arc::new),
+            key_hashes,
+            kept_buckets: Mutex::default(),
+            bucket_counts: Mutex::default(),
+        }
     }
 
     /// `values` are in the order of the partition keys.
@@ -45,11 +54,21 @@ impl<'a> Pruner<'a> {
         kept.contains(&(bucket as u32))
     }
 
+    /// The bucket that the keys of a range's rows hash to, and out of how many, if that is known.
+    pub(super) fn bucket_of(&self, load: &Load) -> Option<(i32, i32)> {
+        let in_fluss = || match load.home {
+            Home::Fluss(partition, bucket) => Some((bucket, *self.bucket_counts.lock().get(&partition)?)),
+            Home::Lake(_) => None,
+        };
+        load.lake_bucket.or_else(in_fluss).filter(|&(bucket, count)| (0..count).contains(&bucket))
+    }
+
     /// Leaves the partitions that have a bucket to read.
     pub(super) fn narrow(&self, context: &Context, partitions: &mut Vec<Partition>) -> Result<()> {
         for partition in partitions.iter_mut() {
             context.check_cancelled()?;
             let count = partition.bucket_count;
+            self.bucket_counts.lock().insert(partition.id, count);
             let is_kept = self.keeps_partition(&typed_values(self.table, partition).unwrap_or_default());
             partition.buckets.retain(|&bucket| is_kept && self.keeps_bucket(bucket, count));
         }

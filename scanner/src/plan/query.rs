@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 
 use super::catalog::open_table;
+use super::key_list::KeyList;
 use super::options::{FilterMode, Options};
 use crate::columns::{names, positions, spelled_as_in, types};
 use crate::error::{Result, bail};
@@ -22,6 +23,7 @@ pub(crate) struct Query {
     /// The columns that are returned or filtered on.
     pub(super) read: Schema,
     pub(super) filter: Option<Filter>,
+    pub(super) key_list: Option<KeyList>,
     pub(super) wanted: Wanted,
     /// Of every range's batches.
     pub(crate) schema: SchemaRef,
@@ -90,6 +92,9 @@ impl Query {
                 times_as_text: options.times_as_text,
                 selects_one,
             },
+            // As text, a time is not compared by the value that was hashed.
+            key_list: KeyList::find(&applied, &table)
+                .filter(|_| filter.as_ref().is_some_and(Filter::sees_stored_types)),
             filter,
             schema: if selects_one { types::one() } else { safe_schema(&returned, options.times_as_text) },
             limit,

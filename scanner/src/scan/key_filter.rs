@@ -2,6 +2,8 @@
 //!
 //! All versions of a key pass it or fail it together, in every layer, so a tail need not keep those that fail.
 
+use std::sync::Arc;
+
 use arrow::array::{AsArray, BooleanArray};
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::Schema;
@@ -9,33 +11,47 @@ use arrow::datatypes::Schema;
 use crate::columns::Changes;
 use crate::error::Result;
 use crate::filter::Filter;
-use crate::range::Wanted;
-use crate::sql::parse_condition;
+use crate::host::Cancellation;
+use crate::sql::Conjunct;
 
 pub(super) struct KeyFilter {
-    filter: Filter,
+    filter: Arc<Filter>,
     /// Equal only for filters that pass the same keys of a table.
-    pub(super) identity: String,
+    pub(super) identity: Arc<str>,
 }
 
 impl KeyFilter {
-    /// `None` if no part of the condition is such.
-    pub(super) fn new(table: &Schema, wanted: &Wanted, key: &[String]) -> Result<Option<Self>> {
-        let bind = |conjuncts: &[_]| Filter::new(conjuncts, table, wanted.times_as_text);
-        let mut on_key = Vec::new();
-        for conjunct in wanted.condition.as_deref().map(parse_condition).transpose()?.unwrap_or_default() {
-            let alone = bind(std::slice::from_ref(&conjunct))?;
-            if alone.iter().flat_map(Filter::columns).all(|column| key.contains(column.name())) {
-                on_key.push(conjunct);
+    /// `None` if no part of the condition is such. `whole` is the filter of all `conjuncts`.
+    pub(super) fn new(
+        conjuncts: Vec<Conjunct>,
+        whole: &Arc<Filter>,
+        table: &Schema,
+        key: &[String],
+        times_as_text: bool,
+    ) -> Result<Option<Self>> {
+        let is_on_key = |filter: &Filter| filter.columns().all(|column| key.contains(column.name()));
+        let (on_key, filter) = if is_on_key(whole) {
+            (conjuncts, Some(whole.clone()))
+        } else {
+            let mut on_key = Vec::new();
+            for conjunct in conjuncts.into_iter().filter(|_| !key.is_empty()) {
+                if Filter::new(std::slice::from_ref(&conjunct), table, times_as_text)?.iter().all(is_on_key) {
+                    on_key.push(conjunct);
+                }
             }
-        }
-        let texts: Vec<_> = on_key.iter().map(|conjunct| &conjunct.text).collect();
-        Ok(bind(&on_key)?
-            .map(|filter| Self { filter, identity: format!("{texts:?} {}", wanted.times_as_text) }))
+            let filter = Filter::new(&on_key, table, times_as_text)?;
+            (on_key, filter.map(Arc::new))
+        };
+        let texts = Vec::from_iter(on_key.iter().map(|conjunct| &conjunct.text));
+        Ok(filter.map(|filter| Self { filter, identity: format!("{texts:?} {times_as_text}").into() }))
     }
 
-    pub(super) fn apply(&self, Changes { rows, retractions }: Changes) -> Result<Changes> {
-        let passing = FilterBuilder::new(&self.filter.passes(&rows)?.into()).optimize().build();
+    pub(super) fn apply(
+        &self,
+        Changes { rows, retractions }: Changes,
+        cancellation: &Cancellation,
+    ) -> Result<Changes> {
+        let passing = FilterBuilder::new(&self.filter.passes(&rows, cancellation)?.into()).optimize().build();
         let retractions = retractions.map(|bits| passing.filter(&BooleanArray::from(bits))).transpose()?;
         Ok(Changes {
             rows: passing.filter_record_batch(&rows)?,

@@ -37,7 +37,8 @@ pub(super) fn open(
     let (table, part) = open_table(context, range)?;
     let needs_keys =
         suppress.is_some() || (split_to_merge(&table, &part).is_some() && table.has_sorted_runs());
-    let selection = Selection::new(&table.schema, wanted, if needs_keys { &table.key } else { &[] })?;
+    let selection =
+        Selection::new(context, &table.schema, wanted, if needs_keys { &table.key } else { &[] })?;
     let (schema, output) = (selection.output_schema()?, selection.clone());
     let times = if range.has_strict_times { TimeCheck::Strict } else { TimeCheck::AsPaimon };
     let mut scan = LakeScan { context: context.clone(), table, part, selection, times };
@@ -99,7 +100,7 @@ impl Below for LakeScan {
 impl LakeScan {
     /// A file that `hides_rows` of older ones must give every version of a key that may pass the filter.
     fn read(&self, file: DataFile, hides_rows: bool) -> ChangeStream {
-        let pruning = self.selection.filter.clone().map(|filter| self.table.pruning(filter, hides_rows));
+        let pruning = self.selection.filter().cloned().map(|filter| self.table.pruning(filter, hides_rows));
         let changes = self.table.read_file(
             &self.context,
             file,
@@ -140,7 +141,7 @@ impl LakeScan {
             files.iter().map(|file| file.min_sequence_number..=file.max_sequence_number).collect();
         let run = |files: &[usize]| {
             let file = DataFile::of_split(split, files[0]);
-            let hides_rows = self.selection.filter.is_some() && !hides_no_row(files, &min_keys, &max_keys);
+            let hides_rows = self.selection.filter().is_some() && !hides_no_row(files, &min_keys, &max_keys);
             let (name, changes) = (file.name(), overflow.relieve(self.read(file, hides_rows)));
             Run { name, lower_bound: min_keys.row(files[0]), batches: Marked::each(changes, &layout) }
         };

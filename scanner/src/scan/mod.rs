@@ -1,6 +1,7 @@
 //! The scanner: picks a reader for each range, and joins sources to the merge.
 
 mod adbc;
+mod conditions;
 mod full;
 mod key_filter;
 mod lake;
@@ -10,6 +11,7 @@ mod selection;
 mod shared_tails;
 mod tail;
 
+use std::borrow::Borrow;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,9 +21,13 @@ use arrow::datatypes::SchemaRef;
 
 use crate::columns::{RowStream, batch, names, types};
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::host::{Cancellation, Context, Counter, Counters, Host, LogLevel};
+use crate::host::{Cancellation, Context, Counter, Counters, Host, LogLevel, Reservation};
 use crate::output::{Output, Shape, SmallBatches};
 use crate::range::{Lookup, Properties, Range, RangeKind, keys};
+
+/// What an open range holds beside its buffers: its schemas, metadata and decompression contexts.
+const RANGE_BYTES: usize = 32 << 10;
+const RANGE_BYTES_PER_COLUMN: usize = 2 << 10;
 
 /// Reads ranges of any kind, one after another, on the calling thread.
 pub struct Scanner {
@@ -29,6 +35,8 @@ pub struct Scanner {
     properties: Properties,
     batch_rows: NonZeroUsize,
     wanted: Option<SchemaRef>,
+    /// Whether its ranges make up one result, which cannot be tried again once it has rows.
+    is_one_result: bool,
     state: State,
 }
 
@@ -37,6 +45,7 @@ enum State {
     Reading {
         description: String,
         output: Output,
+        _memory: Reservation,
     },
     Ended,
     /// Kept, so that a failed range can never pass for a finished one.
@@ -55,35 +64,58 @@ impl Scanner {
 
     /// `properties` apply to every range. Where a range has the same key, the range wins.
     pub fn new(host: &Host, properties: Properties) -> Self {
-        Self::in_context(Context::new(host), properties)
+        let mut scanner =
+            Self::in_context(Context::with(host, Cancellation::default(), Arc::default()), properties);
+        scanner.is_one_result = false;
+        scanner
     }
 
+    /// For the ranges of one result.
     pub(crate) fn in_context(context: Context, properties: Properties) -> Self {
-        Self { context, properties, batch_rows: Self::DEFAULT_BATCH_ROWS, wanted: None, state: State::Idle }
+        let batch_rows = Self::DEFAULT_BATCH_ROWS;
+        Self { context, properties, batch_rows, wanted: None, is_one_result: true, state: State::Idle }
+    }
+
+    /// As [`Host::set_memory_observer`], for this scanner's memory alone. A tail that ranges share is
+    /// charged to the scanner that read it. The changes add up to zero once the scanner is dropped.
+    pub fn set_memory_observer(&self, observer: impl Fn(i64) -> bool + Send + 'static) -> Result<()> {
+        self.context.host.process().check()?;
+        self.context.memory.observer.replace(Some(Box::new(observer)))
+    }
+
+    /// Promises that one thread reads this scanner's ranges to their end and does not turn to another
+    /// scanner. Others then wait for its memory, however slowly its batches are taken.
+    pub fn promise_own_thread(&self) {
+        if self.context.host.process().is_current() {
+            self.context.memory.set_own_thread();
+        }
     }
 
     /// Leaves any open range, opens `range`, and returns the schema of its batches.
-    pub fn open(&mut self, range: &Properties) -> Result<SchemaRef> {
+    pub fn open(&mut self, range: impl Borrow<Properties>) -> Result<SchemaRef> {
         let mut properties = self.properties.clone();
-        properties.extend(range.clone());
+        properties.extend(range.borrow().clone());
         self.open_parsed(Range::parse(&properties), Lookup::new(&properties).text(keys::FORCE_PANIC))
     }
 
     pub(crate) fn open_parsed(&mut self, range: Result<Range>, panic_in: Option<&str>) -> Result<SchemaRef> {
-        self.step(|scanner, left| {
-            drop(left);
+        self.close_range();
+        self.step(|scanner, _| {
             let mut range = range?;
             range.wanted.columns = range.wanted.columns.or_else(|| scanner.wanted.as_deref().map(names));
             let description = range.kind.to_string();
             scanner.context.host.logger().log(LogLevel::Debug, format_args!("opening the {description}"));
-            let output = scanner.open_output(&range, panic_in).map_err(|error| error.during(&description))?;
+            let (output, _memory) =
+                scanner.open_output(&range, panic_in).map_err(|error| error.during(&description))?;
             let schema = output.schema();
-            Ok((State::Reading { description, output }, schema))
+            Ok((State::Reading { description, output, _memory }, schema))
         })
     }
 
-    fn open_output(&self, range: &Range, panic_in: Option<&str>) -> Result<Output> {
+    fn open_output(&self, range: &Range, panic_in: Option<&str>) -> Result<(Output, Reservation)> {
+        let mut memory = self.context.reserve(RANGE_BYTES)?;
         let mut reader = open_reader(&self.context, range)?;
+        memory.need(RANGE_BYTES + RANGE_BYTES_PER_COLUMN * reader.schema.fields().len())?;
         force_panic(panic_in, &mut reader)?;
         if range.wanted.selects_one {
             reader = ones(reader.rows);
@@ -94,7 +126,7 @@ impl Scanner {
             Some(wanted) => Shape::requested(&reader.schema, wanted)?,
             None => Shape::safe(&reader.schema, range.wanted.times_as_text),
         };
-        Ok(Output::new(&self.context, reader.rows, small_batches, shape, range.limit))
+        Ok((Output::new(&self.context, reader.rows, small_batches, shape, range.limit), memory))
     }
 
     /// The open range's next batch, which is never empty, or `None` at its end. After an error,
@@ -104,20 +136,24 @@ impl Scanner {
             State::Idle => bail!(InvalidInput, "no range is open"),
             State::Failed(error) => Err(error),
             State::Ended => Ok((State::Ended, None)),
-            State::Reading { description, mut output } => {
+            State::Reading { description, mut output, _memory } => {
                 let batch =
                     output.next(scanner.batch_rows.get()).map_err(|error| error.during(&description))?;
                 let Some(batch) = batch else { return Ok((State::Ended, None)) };
                 scanner.context.counters.add(Counter::RowsReturned, batch.num_rows());
                 scanner.context.counters.add(Counter::BatchesReturned, 1);
-                Ok((State::Reading { description, output }, Some(batch)))
+                scanner.context.memory.set_begun(true);
+                Ok((State::Reading { description, output, _memory }, Some(batch)))
             }
         })
     }
 
     /// Moves from one state to the next. If `step` fails or panics, the range stays failed.
     fn step<T>(&mut self, step: impl FnOnce(&Self, State) -> Result<(State, T)>) -> Result<T> {
+        self.context.host.process().check()?;
         let started = Instant::now();
+        let _working = self.context.memory.working();
+        let was_reading = matches!(self.state, State::Reading { .. });
         let state = std::mem::replace(
             &mut self.state,
             State::Failed(error!(Internal, "the range was lost to a panic")),
@@ -129,12 +165,29 @@ impl Scanner {
             Err(error) => (State::Failed(error.clone()), Err(error)),
         };
         self.state = state;
+        if was_reading && !matches!(self.state, State::Reading { .. }) {
+            self.range_ended();
+        }
         result
     }
 
     /// Stops reading the open range, if any, and frees what it holds.
     pub fn close_range(&mut self) {
-        self.state = State::Idle;
+        match std::mem::replace(&mut self.state, State::Idle) {
+            state if !self.context.host.process().is_current() => std::mem::forget(state),
+            state @ State::Reading { .. } => {
+                drop(state);
+                self.range_ended();
+            }
+            _ => {}
+        }
+    }
+
+    fn range_ended(&self) {
+        self.context.memory.range_ended();
+        if !self.is_one_result {
+            self.context.memory.set_begun(false);
+        }
     }
 
     /// Sets the most rows in a batch, from the next batch on.
@@ -156,6 +209,17 @@ impl Scanner {
     /// The scanner's counters, which keep counting.
     pub fn counters(&self) -> Arc<Counters> {
         self.context.counters.clone()
+    }
+}
+
+impl Drop for Scanner {
+    fn drop(&mut self) {
+        self.close_range();
+        if self.context.host.process().is_current() {
+            let _nothing_can_refuse = self.context.memory.observer.replace(None);
+        } else {
+            std::mem::forget(self.context.clone());
+        }
     }
 }
 

@@ -5,8 +5,6 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::selection::Selection;
 use crate::columns::{ChangeStream, Changes, deferred, holding};
 use crate::error::Result;
@@ -19,16 +17,15 @@ const FEW_FILES: usize = 3;
 
 pub(super) struct Overflow {
     context: Context,
-    selection: Selection,
-    spill: Mutex<Option<Arc<Spill>>>,
+    spill: Arc<Spill>,
     /// Each file that is open in place holds one strong reference.
     open_files: Arc<()>,
 }
 
 impl Overflow {
     pub(super) fn new(context: &Context, selection: &Selection) -> Arc<Self> {
-        let (spill, open_files) = Default::default();
-        Arc::new(Self { context: context.clone(), selection: selection.clone(), spill, open_files })
+        let spill = Spill::new(context, &selection.read, &selection.key);
+        Arc::new(Self { context: context.clone(), spill, open_files: Arc::default() })
     }
 
     /// The same changes. Where they come from is decided when the first is asked for.
@@ -38,16 +35,11 @@ impl Overflow {
     }
 
     fn open(&self, file: ChangeStream) -> Result<ChangeStream> {
-        let Self { context, selection, spill, open_files } = self;
+        let Self { context, spill, open_files } = self;
         if Arc::strong_count(open_files) <= FEW_FILES || !context.memory.is_crowded() {
             let open = open_files.clone();
             return Ok(Box::new(holding(file, open)));
         }
-        let mut spill = spill.lock();
-        let spill = match &*spill {
-            Some(spill) => spill,
-            None => spill.insert(Spill::new(context, &selection.read, &selection.key)?),
-        };
         let whole = file.map(|changes| {
             changes.and_then(|Changes { rows, retractions }| {
                 Ok(Changes { rows: without_views(rows)?, retractions })

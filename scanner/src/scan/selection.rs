@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 
+use super::conditions::Condition;
+use super::key_filter::KeyFilter;
 use crate::columns::{Changes, positions};
 use crate::error::Result;
 use crate::filter::Filter;
+use crate::host::{Cancellation, Context};
 use crate::merge::{KeyLayout, Marked, without_retractions};
 use crate::range::Wanted;
-use crate::sql::parse_condition;
 
 #[derive(Clone)]
 pub(super) struct Selection {
@@ -20,31 +22,45 @@ pub(super) struct Selection {
     pub(super) output: Vec<usize>,
     /// The key columns, as positions in `read`.
     pub(super) key: Vec<usize>,
-    pub(super) filter: Option<Arc<Filter>>,
+    condition: Option<Arc<Condition>>,
+    cancellation: Cancellation,
 }
 
 impl Selection {
-    pub(super) fn new(table: &Schema, wanted: &Wanted, key: &[String]) -> Result<Self> {
+    pub(super) fn new(context: &Context, table: &SchemaRef, wanted: &Wanted, key: &[String]) -> Result<Self> {
         let output = match &wanted.columns {
             Some(names) => positions(table, names)?,
             None => (0..table.fields().len()).collect(),
         };
-        let conjuncts = wanted.condition.as_deref().map(parse_condition).transpose()?.unwrap_or_default();
-        let filter = Filter::new(&conjuncts, table, wanted.times_as_text)?.map(Arc::new);
-        let filtered: Vec<_> =
-            filter.iter().flat_map(|filter| filter.columns()).map(|field| field.name()).collect();
+        let condition = Condition::of(context, table, wanted, key)?;
+        let filtered = condition.iter().flat_map(|condition| condition.filter.columns());
+        let filtered = Vec::from_iter(filtered.map(|field| field.name()));
         let key = positions(table, key)?;
         let mut read = [output.as_slice(), &key, &positions(table, &filtered)?].concat();
         read.sort_unstable();
         read.dedup();
         let within = |columns: Vec<usize>| columns.iter().map(|c| read.partition_point(|r| r < c)).collect();
-        Ok(Self { output: within(output), key: within(key), read: Arc::new(table.project(&read)?), filter })
+        Ok(Self {
+            output: within(output),
+            key: within(key),
+            read: Arc::new(table.project(&read)?),
+            condition,
+            cancellation: context.cancellation.clone(),
+        })
+    }
+
+    pub(super) fn filter(&self) -> Option<&Arc<Filter>> {
+        Some(&self.condition.as_ref()?.filter)
+    }
+
+    pub(super) fn key_filter(&self) -> Option<&KeyFilter> {
+        self.condition.as_ref()?.on_key.as_ref()
     }
 
     /// The positions in `read` of the columns that neither the merge nor the filter looks at.
     pub(super) fn untouched(&self) -> Vec<usize> {
         let is_filtered = |column| {
-            self.filter
+            self.filter()
                 .iter()
                 .flat_map(|filter| filter.columns())
                 .any(|field| field == self.read.field(column))
@@ -64,16 +80,18 @@ impl Selection {
 
     /// The output of a batch that the merge is done with.
     pub(super) fn of_marked(&self, mut batch: Marked) -> Result<RecordBatch> {
-        if let Some(filter) = &self.filter {
-            batch.retain(|rows| filter.passes(rows))?;
+        if let Some(filter) = self.filter() {
+            batch.retain(|rows| filter.passes(rows, &self.cancellation))?;
         }
         batch.finish(&self.output)
     }
 
     /// The output of rows that no other layer can replace.
     pub(super) fn of_changes(&self, Changes { rows, retractions }: Changes) -> Result<RecordBatch> {
-        let failing =
-            self.filter.as_ref().map(|filter| filter.passes(&rows).map(|passes| !&passes)).transpose()?;
+        let failing = self
+            .filter()
+            .map(|filter| filter.passes(&rows, &self.cancellation).map(|passes| !&passes))
+            .transpose()?;
         let retractions =
             retractions.into_iter().chain(failing).reduce(|retracted, failing| &retracted | &failing);
         without_retractions(Changes { rows, retractions }, &self.output)

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use crate::sync::Mutex;
 use arrow::datatypes::SchemaRef;
-use parking_lot::Mutex;
 
 use crate::error::Result;
 use crate::host::{Context, Counter};
@@ -25,7 +25,7 @@ pub(super) struct TailId {
     pub(super) created_ms: i64,
     pub(super) span: Span,
     pub(super) columns: SchemaRef,
-    pub(super) key_filter: Option<String>,
+    pub(super) key_filter: Option<Arc<str>>,
 }
 
 pub(super) struct HeldTail {
@@ -81,8 +81,7 @@ impl SharedTails {
             entry.last_used = now;
             entry.slot.clone()
         };
-        // The holder's own deadlines bound this wait.
-        let mut slot = context.run(async { Ok(slot.lock().await) })?;
+        let mut slot = context.queue(slot.lock())?;
         if let Some(held) = &*slot {
             context.counters.add(Counter::TailsShared, 1);
             return Ok(held.clone());
@@ -95,16 +94,22 @@ impl SharedTails {
         let mut entries = self.entries.lock();
         let unused = entries.iter().filter(|(_, entry)| !entry.is_in_use() && !entry.is_spilled());
         let oldest = unused.min_by_key(|(_, entry)| entry.last_used).map(|(id, _)| id.clone());
-        oldest.and_then(|id| entries.remove(&id)).is_some()
+        let dropped = oldest.and_then(|id| entries.remove(&id));
+        // The host is told of the tail's memory, which must not happen under the lock.
+        drop(entries);
+        dropped.is_some()
     }
 
     fn drop_expired(&self, now: Instant) {
-        self.entries.lock().retain(|_, entry| {
-            if entry.is_in_use() {
-                entry.last_used = now;
-            }
-            now.saturating_duration_since(entry.last_used) < KEEP_UNUSED
-        });
+        let mut entries = self.entries.lock();
+        for entry in entries.values_mut().filter(|entry| entry.is_in_use()) {
+            entry.last_used = now;
+        }
+        let is_expired =
+            |_: &TailId, entry: &mut Entry| now.saturating_duration_since(entry.last_used) >= KEEP_UNUSED;
+        let expired = Vec::from_iter(entries.extract_if(is_expired));
+        drop(entries);
+        drop(expired);
     }
 }
 
@@ -128,7 +133,7 @@ mod tests {
 
     #[test]
     fn only_a_finished_replay_is_shared_and_only_while_it_is_wanted() {
-        let context = Context::new(&Host::new(Settings::default()).unwrap());
+        let context = Context::new(&Host::new(Settings::default()).unwrap()).unwrap();
         let columns = Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, false)]));
         let id = TailId {
             cluster: Cluster { servers: vec![], login: None, storage: Default::default() },

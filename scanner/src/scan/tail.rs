@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::Reader;
-use super::key_filter::KeyFilter;
 use super::selection::Selection;
 use super::shared_tails::{HeldTail, SharedTails, TailId};
 use crate::columns::{ChangeStream, RowStream, deferred, holding};
 use crate::error::{Result, bail};
-use crate::host::{Context, Counter, Shortage};
+use crate::host::{Context, Counter};
 use crate::merge::{Marked, MarkedStream, Run, RunMerge, only_writes};
 use crate::range::{Bucket, TailRef, Wanted};
 use crate::source::fluss::{LogReader, Table};
@@ -44,7 +43,6 @@ pub(super) struct PendingTail {
     range: TailRef,
     pub(super) table: Arc<Table>,
     pub(super) selection: Selection,
-    key_filter: Option<KeyFilter>,
 }
 
 pub(super) fn open(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Reader> {
@@ -60,9 +58,8 @@ impl PendingTail {
         if table.key.is_empty() {
             bail!(InvalidInput, "{} has no primary key, so it has no tail to replay", table.name);
         }
-        let selection = Selection::new(&table.schema, wanted, &table.key)?;
-        let key_filter = KeyFilter::new(&table.schema, wanted, &table.key)?;
-        Ok(Self { context: context.clone(), range: range.clone(), table, selection, key_filter })
+        let selection = Selection::new(context, &table.schema, wanted, &table.key)?;
+        Ok(Self { context: context.clone(), range: range.clone(), table, selection })
     }
 
     pub(super) fn bucket(&self) -> Bucket {
@@ -71,7 +68,7 @@ impl PendingTail {
 
     pub(super) fn read_keys_only(&mut self) -> Result<()> {
         let nothing = Wanted { columns: Some(Vec::new()), ..Wanted::default() };
-        self.selection = Selection::new(&self.table.schema, &nothing, &self.table.key)?;
+        self.selection = Selection::new(&self.context, &self.table.schema, &nothing, &self.table.key)?;
         Ok(())
     }
 
@@ -114,7 +111,7 @@ impl PendingTail {
             created_ms: self.table.created_ms,
             span: self.range.span,
             columns: self.selection.read.clone(),
-            key_filter: self.key_filter.as_ref().map(|filter| filter.identity.clone()),
+            key_filter: self.selection.key_filter().map(|filter| filter.identity.clone()),
         };
         let tails = self.context.host.shared::<SharedTails>();
         let held = tails.get_or_replay(&self.context, id, || self.fetch())?;
@@ -124,18 +121,15 @@ impl PendingTail {
     }
 
     fn fetch(&self) -> Result<HeldTail> {
-        let Self { context, range, table, selection, key_filter } = self;
-        let replays = &context.host.budget().replays;
-        let _shortage = (replays.available_permits() == 0).then(Shortage::begin);
-        // The holders' own deadlines bound this wait.
-        let _turn = context.run(async { Ok(replays.acquire().await) })?;
+        let Self { context, range, table, selection } = self;
+        let _turn = context.queue(context.host.budget().replays.acquire())?;
         let (mut sorter, mut records) = (Sorter::new(context, &selection.read, &selection.key)?, 0);
         for changes in LogReader::open(context, table.clone(), range.span, selection.read.clone())? {
             let mut changes = changes?;
             records += changes.rows.num_rows();
             self.check_cap(records)?;
-            if let Some(filter) = key_filter {
-                changes = filter.apply(changes)?;
+            if let Some(filter) = selection.key_filter() {
+                changes = filter.apply(changes, &context.cancellation)?;
             }
             if changes.rows.num_rows() > 0 {
                 sorter.push(changes)?;

@@ -3,6 +3,7 @@
 use std::fs::{File, Permissions};
 use std::io;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -17,12 +18,6 @@ pub(super) struct SpillFile {
     file: File,
     folder: PathBuf,
     end: AtomicU64,
-}
-
-pub(super) struct Place {
-    offset: u64,
-    length: usize,
-    checksum: u32,
 }
 
 fn failure(folder: &Path, cause: io::Error) -> Error {
@@ -41,11 +36,28 @@ impl SpillFile {
         Ok(Self { file, folder: folder.to_owned(), end: AtomicU64::new(0) })
     }
 
-    pub(super) fn append(&self, bytes: &[u8]) -> Result<Place> {
-        let offset = self.end.fetch_add(bytes.len() as u64, Relaxed);
+    /// Sets bytes aside. They take no room on the disk until they are written.
+    pub(super) fn claim(&self, length: u64) -> Range<u64> {
+        let start = self.end.fetch_add(length, Relaxed);
+        start..start + length
+    }
+
+    pub(super) fn claimed(&self) -> u64 {
+        self.end.load(Relaxed)
+    }
+
+    /// On a file system without holes, the room is free only once the file is closed.
+    pub(super) fn discard(&self, bytes: &Range<u64>) {
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: the descriptor is open, and the call touches no memory.
+        unsafe {
+            libc::fallocate(self.file.as_raw_fd(), mode, bytes.start as i64, (bytes.end - bytes.start) as i64)
+        };
+    }
+
+    pub(super) fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let written = self.check_room().and_then(|()| self.file.write_all_at(bytes, offset));
-        written.map_err(|cause| failure(&self.folder, cause))?;
-        Ok(Place { offset, length: bytes.len(), checksum: crc_fast::crc32_iscsi(bytes) })
+        written.map_err(|cause| failure(&self.folder, cause))
     }
 
     fn check_room(&self) -> io::Result<()> {
@@ -60,10 +72,10 @@ impl SpillFile {
         if free < MOST_LEFT_FREE.min(size / 20) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 
-    pub(super) fn read(&self, place: &Place) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; place.length];
-        self.file.read_exact_at(&mut bytes, place.offset).map_err(|cause| failure(&self.folder, cause))?;
-        if crc_fast::crc32_iscsi(&bytes) != place.checksum {
+    pub(super) fn read(&self, offset: u64, length: usize, checksum: u32) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.file.read_exact_at(&mut bytes, offset).map_err(|cause| failure(&self.folder, cause))?;
+        if crc_fast::crc32_iscsi(&bytes) != checksum {
             bail!(Corrupt, "a file in spill_dir ({}) does not match its checksum", self.folder.display());
         }
         Ok(bytes)

@@ -2,6 +2,7 @@
 
 mod file;
 mod sorter;
+mod space;
 #[cfg(test)]
 mod tests;
 
@@ -12,8 +13,8 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 
-use self::file::{Place, SpillFile};
 pub(crate) use self::sorter::{Sorted, Sorter};
+use self::space::{Place, Space};
 use crate::columns::{ChangeStream, Changes, IpcDecoder, batch};
 use crate::error::Result;
 use crate::host::{Context, Counter};
@@ -22,9 +23,9 @@ use crate::merge::{KeyLayout, Keys, Marked, Run};
 /// A merge holds a block of each run, so a block is this small a part of a full batch.
 const BLOCKS_PER_BATCH: usize = 64;
 
-/// Runs of one schema in one file.
+/// Writes runs of one schema.
 pub(crate) struct Spill {
-    file: SpillFile,
+    space: Space,
     schema: SchemaRef,
     key: Vec<usize>,
 }
@@ -40,9 +41,8 @@ pub(crate) struct SpilledRun {
 
 impl Spill {
     /// `key` holds positions in `schema`.
-    pub(crate) fn new(context: &Context, schema: &SchemaRef, key: &[usize]) -> Result<Arc<Self>> {
-        let file = SpillFile::create(&context.host.settings().spill_dir)?;
-        Ok(Arc::new(Self { file, schema: schema.clone(), key: key.to_vec() }))
+    pub(crate) fn new(context: &Context, schema: &SchemaRef, key: &[usize]) -> Arc<Self> {
+        Arc::new(Self { space: Space::of(&context.host), schema: schema.clone(), key: key.to_vec() })
     }
 
     /// `changes` must be in key order, which the merge checks.
@@ -57,7 +57,7 @@ impl Spill {
         let mut encoder = StreamWriter::try_new_with_options(Vec::new(), &stored, options)?;
         let block_bytes = (context.host.budget().batch_bytes() / BLOCKS_PER_BATCH).max(64 << 10);
         let (layout, mut first_key, mut blocks) =
-            (KeyLayout::new(&self.schema, &self.key)?, None, Vec::new());
+            (KeyLayout::new(&self.schema, &self.key)?, None, Vec::<(Place, usize)>::new());
         for changes in changes {
             context.check_cancelled()?;
             let Changes { rows, retractions } = changes?;
@@ -73,7 +73,8 @@ impl Spill {
                 let block = rows.slice(start, block_rows.min(count - start));
                 encoder.get_mut().clear();
                 encoder.write(&block)?;
-                blocks.push((self.file.append(encoder.get_ref())?, block.num_rows()));
+                let place = self.space.append(blocks.last().map(|(last, _)| last), encoder.get_ref())?;
+                blocks.push((place, block.num_rows()));
                 context.counters.add(Counter::SpilledBytes, encoder.get_ref().len());
             }
         }
@@ -94,11 +95,16 @@ impl SpilledRun {
         Ok(Box::new((0..self.blocks.len()).map(move |block| {
             context.check_cancelled()?;
             let (place, count) = &run.blocks[block];
-            let arrays = decoder.decode(&run.spill.file.read(place)?, &stored, *count)?;
+            let arrays = decoder.decode(&place.read()?, &stored, *count)?;
             let mut arrays: Vec<ArrayRef> = arrays.into_iter().flatten().collect();
             let retractions = arrays.pop().map(|retracts| retracts.as_boolean().values().clone());
             Ok(Changes { rows: RecordBatch::try_new(schema.clone(), arrays)?, retractions })
         })))
+    }
+
+    /// What a merge holds of it at a time.
+    fn largest_block(&self) -> usize {
+        self.blocks.iter().map(|(place, _)| place.length).max().unwrap_or(0)
     }
 
     pub(crate) fn changes(self: &Arc<Self>, context: &Context) -> Result<ChangeStream> {

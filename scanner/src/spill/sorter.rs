@@ -8,7 +8,7 @@ use super::{Spill, SpilledRun};
 use crate::columns::Changes;
 use crate::error::Result;
 use crate::host::{Context, Reservation};
-use crate::merge::{KeyLayout, Replay, Tail};
+use crate::merge::{KeyLayout, Replay, Tail, interleaved};
 
 /// A run is copied into key order in this many pieces, so that the copy is never whole in memory.
 const PIECES_PER_RUN: usize = 8;
@@ -20,11 +20,10 @@ const LONGEST_LATER_RUN: usize = 64 << 20;
 
 pub(crate) struct Sorter {
     context: Context,
-    schema: SchemaRef,
-    key: Vec<usize>,
+    layout: KeyLayout,
     replay: Replay,
     memory: Reservation,
-    spill: Option<Arc<Spill>>,
+    spill: Arc<Spill>,
     runs: Vec<Arc<SpilledRun>>,
 }
 
@@ -40,13 +39,13 @@ pub(crate) enum Sorted {
 impl Sorter {
     /// `key` holds positions in `schema`.
     pub(crate) fn new(context: &Context, schema: &SchemaRef, key: &[usize]) -> Result<Self> {
+        let layout = KeyLayout::new(schema, key)?;
         Ok(Self {
-            replay: Replay::new(KeyLayout::new(schema, key)?),
+            replay: Replay::new(layout.clone()),
             memory: context.memory.reservation(),
             context: context.clone(),
-            schema: schema.clone(),
-            key: key.to_vec(),
-            spill: None,
+            layout,
+            spill: Spill::new(context, schema, key),
             runs: Vec::new(),
         })
     }
@@ -68,28 +67,46 @@ impl Sorter {
     }
 
     fn spill_run(&mut self) -> Result<()> {
-        let spill = match &self.spill {
-            Some(spill) => spill,
-            None => self.spill.insert(Spill::new(&self.context, &self.schema, &self.key)?),
-        };
         let sorted = self.replay.drain_sorted(PIECES_PER_RUN, &self.context.cancellation)?;
-        self.runs.push(spill.write(&self.context, sorted)?);
+        self.runs.push(self.spill.write(&self.context, sorted)?);
         self.memory.shrink_to(0);
         Ok(())
     }
 
     pub(crate) fn finish(mut self) -> Result<Sorted> {
-        // Other ranges may go on using a tail, so it must not be memory that this one needs.
-        if !self.runs.is_empty() || !self.memory.is_spare() {
+        // A tail on disk has everything under it sorted there too, which is far worse than keeping a short one.
+        let is_short = self.replay.bytes() <= self.context.host.budget().batch_bytes();
+        if !self.runs.is_empty() || !(self.memory.is_spare() || is_short) {
             return self.into_runs().map(Sorted::Spilled);
         }
         let tail = self.replay.finish(&self.context.cancellation)?;
         self.memory.shrink_to(tail.bytes());
-        Ok(Sorted::InMemory { tail, _memory: self.memory })
+        Ok(Sorted::InMemory { tail, _memory: self.memory.into_shared() })
     }
 
-    /// Oldest first.
+    /// Oldest first, and few enough to be read side by side.
     pub(crate) fn into_runs(mut self) -> Result<Vec<Arc<SpilledRun>>> {
-        self.spill_run().map(|()| self.runs)
+        self.spill_run()?;
+        let room = self.context.host.budget().share() / 2;
+        let mut runs = std::mem::take(&mut self.runs);
+        while runs.len() > 2 && runs.iter().map(|run| run.largest_block()).sum::<usize>() > room {
+            let widest = runs.iter().map(|run| run.largest_block()).max().unwrap_or(1);
+            let mut unmerged = runs.into_iter().peekable();
+            runs = Vec::new();
+            while unmerged.peek().is_some() {
+                runs.push(self.merge(unmerged.by_ref().take((room / widest).max(2)).collect())?);
+            }
+        }
+        Ok(runs)
+    }
+
+    /// `runs` are neighbours, oldest first.
+    fn merge(&self, runs: Vec<Arc<SpilledRun>>) -> Result<Arc<SpilledRun>> {
+        let _copies = self.context.reserve(runs.iter().map(|run| run.largest_block()).sum())?;
+        let changes = runs.iter().map(|run| run.changes(&self.context)).collect::<Result<_>>()?;
+        self.spill.write(
+            &self.context,
+            interleaved(changes, self.layout.clone(), self.context.cancellation.clone())?,
+        )
     }
 }

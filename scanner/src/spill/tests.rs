@@ -22,21 +22,21 @@ fn changes(changes: &[Change]) -> Changes {
 }
 
 fn log() -> impl Strategy<Value = Vec<Change>> {
-    prop::collection::vec((0..1500u16, prop::option::weighted(0.8, any::<i32>())), 0..3000)
+    prop::collection::vec((0..1500u16, prop::option::weighted(0.8, any::<i32>())), 0..12_000)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 12, ..crate::seeded() })]
     #[test]
     fn the_newest_version_wins_across_runs(older in log(), newer in log(), gives_rows: bool) {
         let mut settings = Settings::default();
         settings.set("memory_limit", "2MiB").unwrap();
-        let context = Context::new(&Host::new(settings).unwrap());
+        let context = Context::new(&Host::new(settings).unwrap()).unwrap();
         let spilled = |log: &[Change], gives_rows| {
             let mut sorter = Sorter::new(&context, changes(&[]).rows.schema_ref(), &[1]).unwrap();
             log.chunks(77).for_each(|chunk| sorter.push(changes(chunk)).unwrap());
             let runs = sorter.into_runs().unwrap();
-            assert!(runs.len() > log.len() / 1000);
+            assert!(runs.len() <= 4);
             layers(&context, &runs, gives_rows).unwrap()
         };
         let merged = RunMerge::new(spilled(&newer, gives_rows).into_iter().chain(spilled(&older, true)).collect());

@@ -1,12 +1,15 @@
 //! The condition after `WHERE`.
 
+use std::fmt;
+
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::tokens::Tokens;
+use super::with_stack;
 use crate::error::{Result, bail, error};
 
-/// Everything that walks a condition recurses, and a host's threads may have small stacks.
+/// Everything that walks a condition recurses.
 const MAX_DEPTH: usize = 128;
 
 /// One of the conditions that the outermost `AND` joins.
@@ -47,6 +50,23 @@ pub(crate) enum Literal {
     Date(String),
     Time(String),
     Timestamp(String),
+}
+
+/// As text that gives the same literal again.
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (keyword, text) = match self {
+            Self::Null => return f.write_str("NULL"),
+            Self::Boolean(truth) => return write!(f, "{truth}"),
+            Self::Number(digits) => return f.write_str(digits),
+            Self::Bytes(bytes) => return write!(f, "x'{}'", hex::encode(bytes)),
+            Self::Text(text) => ("", text),
+            Self::Date(text) => ("DATE ", text),
+            Self::Time(text) => ("TIME ", text),
+            Self::Timestamp(text) => ("TIMESTAMP ", text),
+        };
+        write!(f, "{keyword}'{}'", text.replace('\'', "''"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,7 +140,7 @@ fn disjunction(tokens: &mut Tokens, depth: usize) -> Result<Expr> {
 
 fn negation(tokens: &mut Tokens, depth: usize) -> Result<Expr> {
     if tokens.take_keyword(Keyword::NOT) {
-        return Ok(Expr::Not(negation(tokens, deeper(depth)?)?.into()));
+        return Ok(Expr::Not(with_stack(|| negation(tokens, deeper(depth)?))?.into()));
     }
     // Doris puts no parentheses around a predicate that is an operand, as in `a = 1 IS NULL`.
     let mut expr = operand(tokens, depth)?;
@@ -164,7 +184,7 @@ fn predicate(tokens: &mut Tokens, value: Expr, depth: usize) -> Result<Expr> {
         tokens.expect(&Token::LParen, "`(` after IN")?;
         let mut items = Vec::new();
         while items.is_empty() || tokens.take(&Token::Comma) {
-            items.push(disjunction(tokens, deeper(depth)?)?);
+            items.push(with_stack(|| disjunction(tokens, deeper(depth)?))?);
         }
         tokens.expect(&Token::RParen, "`,` or `)`")?;
         Expr::In(value.into(), items)
@@ -193,7 +213,7 @@ fn operand(tokens: &mut Tokens, depth: usize) -> Result<Expr> {
     if !tokens.take(&Token::LParen) {
         return column_or_literal(tokens);
     }
-    let inner = disjunction(tokens, deeper(depth)?)?;
+    let inner = with_stack(|| disjunction(tokens, deeper(depth)?))?;
     tokens.expect(&Token::RParen, "`)`")?;
     Ok(Expr::Parenthesized(inner.into()))
 }

@@ -51,7 +51,7 @@ pub struct Difference {
 /// Reads the primary-key table `name`, which is `db.table`, in both ways at the same offsets.
 /// `uri` and `options` are as for [`plan()`](crate::plan()).
 pub fn verify(host: &Host, uri: &str, name: &str, options: &Properties) -> Result<Verification> {
-    let (context, name): (_, TableName) = (Context::new(host), name.parse()?);
+    let (context, name): (_, TableName) = (Context::new(host)?, name.parse()?);
     let planned = both_ways(&context, Options::parse(uri, options)?, name.clone());
     let planned = planned.map_err(|error| error.during(format_args!("planning {name}")))?;
     let key = positions(&planned.table.schema, &planned.table.primary_key)?;

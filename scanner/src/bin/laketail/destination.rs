@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::{Mutex, MutexGuard};
+use laketail::sync::Mutex;
 use tempfile::TempPath;
 
 use crate::failure::Failure;
@@ -29,7 +29,9 @@ static DRAFT: Mutex<Option<TempPath>> = Mutex::new(None);
 
 /// For a program that is about to end: no file is begun or completed after this.
 pub fn discard_for_good() {
-    MutexGuard::leak(DRAFT.lock()).take();
+    let mut draft = DRAFT.lock();
+    *draft = None;
+    std::mem::forget(draft);
 }
 
 /// Whether output for `path` goes to a file, and not to a terminal, a pipe or a device.

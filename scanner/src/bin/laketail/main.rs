@@ -26,9 +26,6 @@ use self::failure::{Failure, exit_status};
 use self::option_file::Names;
 use self::run::Job;
 
-#[global_allocator]
-static ALLOCATOR: laketail::Allocator = laketail::Allocator;
-
 fn main() -> ExitCode {
     match execute(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,

@@ -7,8 +7,8 @@ use std::thread;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
-use laketail::{Cancellation, Counters, Host, Plan, Properties, Scanner};
-use parking_lot::Mutex;
+use laketail::sync::Mutex;
+use laketail::{Cancellation, Counters, Host, Plan, Properties, Ranges, Scanner};
 
 use crate::arguments::{Output, Reading};
 use crate::destination::{self, Stream};
@@ -18,8 +18,9 @@ use crate::interrupt::on_interrupt;
 use crate::progress::{Part, Progress};
 
 pub struct Job {
-    /// Each with its size on the progress bar.
-    ranges: Vec<(Properties, u64)>,
+    ranges: Ranges,
+    /// Of each range, on the progress bar.
+    sizes: Vec<u64>,
     /// Without a plan, the first range that is opened decides.
     schema: Option<SchemaRef>,
     limit: Option<u64>,
@@ -42,8 +43,13 @@ impl Job {
     pub fn of_plan(plan: Plan) -> Self {
         let limit = plan.limit.filter(|_| !plan.is_count);
         let sizes: Vec<_> = plan.estimated_rows().map(|rows| rows.clamp(1, u32::MAX.into())).collect();
-        let ranges = plan.ranges.into_iter().zip(sizes).collect();
-        Self { ranges, schema: Some(plan.schema), limit, shows_count: plan.limit != Some(0) }
+        Self {
+            ranges: plan.ranges,
+            sizes,
+            schema: Some(plan.schema),
+            limit,
+            shows_count: plan.limit != Some(0),
+        }
     }
 
     /// Ranges that all carry one `LIMIT` are cut to it together, as their statement would be.
@@ -52,7 +58,8 @@ impl Job {
         limits.dedup();
         let limit = if let [limit] = limits[..] { limit } else { None };
         Ok(Self {
-            ranges: ranges.into_iter().map(|range| (range, 1)).collect(),
+            sizes: vec![1; ranges.len()],
+            ranges: ranges.into(),
             schema: None,
             limit,
             shows_count: true,
@@ -71,8 +78,7 @@ impl Job {
         if file.is_some() && self.schema.is_none() && self.ranges.is_empty() {
             return Err(bad_input("there are no ranges, so the output file would have no columns"));
         }
-        let progress =
-            Progress::new(self.ranges.iter().map(|(_, size)| size).sum(), destination::is_file(file));
+        let progress = Progress::new(self.sizes.iter().sum(), destination::is_file(file));
         let interrupted = progress.clone();
         on_interrupt(move || {
             destination::discard_for_good();
@@ -98,9 +104,13 @@ impl Job {
         let next_range = AtomicUsize::new(0);
         let work = |mut scanner: Scanner| {
             scanner.set_batch_rows(reading.batch_rows);
-            let mut ranges = std::iter::from_fn(|| self.ranges.get(next_range.fetch_add(1, Relaxed)));
+            scanner.promise_own_thread();
+            let mut ranges = std::iter::from_fn(|| {
+                let index = next_range.fetch_add(1, Relaxed);
+                Some((self.ranges.get(index)?, self.sizes[index]))
+            });
             if let Err(stop) = ranges
-                .try_for_each(|(range, size)| read_range(&mut scanner, range, &sink, progress.part(*size)))
+                .try_for_each(|(range, size)| read_range(&mut scanner, &range, &sink, progress.part(size)))
             {
                 sink.lock().stop(stop);
                 cancellations.iter().for_each(Cancellation::cancel);

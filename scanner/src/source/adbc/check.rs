@@ -41,7 +41,7 @@ pub struct DriverReport {
 pub fn check_driver(host: &Host, properties: &Properties) -> Result<DriverReport> {
     keys::refuse_unknown(properties)?;
     let (wanted, options) = (DriverRef::parse(Lookup::new(properties))?, DatabaseOptions::parse(properties));
-    with_driver(&Context::new(host), wanted, move |loaded| DriverReport {
+    with_driver(&Context::new(host)?, wanted, move |loaded| DriverReport {
         path: loaded.path,
         pins: loaded.pins,
         md5: loaded.digests.md5.to_string(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 use tokio::runtime::Handle;
 
 use super::calls::{Connection, Database, Driver};
@@ -28,7 +28,7 @@ pub(super) struct Databases(Mutex<HashMap<Key, Arc<Slot>>>);
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        if let Some(database) = self.0.get_mut().take() {
+        if let Some(database) = self.0.lock().take() {
             threads::clean_up(move || drop(database));
         }
     }
@@ -67,6 +67,6 @@ impl Databases {
 
     /// Lets later ranges start afresh, instead of queueing behind a call that may never return.
     pub(super) fn forget_busy(&self, options: &DatabaseOptions) {
-        self.0.lock().retain(|(_, own), slot| own != options || !slot.0.is_locked());
+        self.0.lock().retain(|(_, own), slot| own != options || slot.0.try_lock().is_some());
     }
 }

@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::sync::{Condvar, Mutex};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use parking_lot::{Condvar, Mutex};
 
 use super::threads;
 use crate::error::{Result, bail};
@@ -62,7 +62,7 @@ impl Handoff {
         if state.is_awaited || state.holds_a_bunch_in(1) {
             self.changed.notify_all();
         }
-        self.changed.wait_while(&mut state, |state| state.holds_a_bunch_in(1) && !state.is_closed);
+        state = self.changed.wait_while(state, |state| state.holds_a_bunch_in(1) && !state.is_closed);
         let (spent, is_closed) = (std::mem::take(&mut state.spent), state.is_closed);
         drop(state);
         drop(spent);
@@ -98,7 +98,9 @@ impl Handoff {
             if began.elapsed() >= limit {
                 return Err(stalled(limit).during("waiting for the driver"));
             }
-            state.is_awaited |= self.changed.wait_for(&mut state, MOMENT).timed_out();
+            let has_timed_out;
+            (state, has_timed_out) = self.changed.wait_for(state, MOMENT);
+            state.is_awaited |= has_timed_out;
         }
     }
 

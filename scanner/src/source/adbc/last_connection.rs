@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 use super::calls::{Connection, Driver};
 use super::request::Call;
@@ -58,7 +58,7 @@ impl LastConnection {
 
 impl Drop for LastConnection {
     fn drop(&mut self) {
-        if let Some(idle) = self.0.get_mut().take() {
+        if let Some(idle) = self.0.lock().take() {
             threads::clean_up(move || drop(idle));
         }
     }

@@ -4,9 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use crate::sync::Mutex;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use parking_lot::Mutex;
 
 use super::calls::{Connection, Statement};
 use super::databases::Databases;

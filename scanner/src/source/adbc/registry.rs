@@ -5,12 +5,12 @@ use std::fs::Metadata;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use crate::sync::Mutex;
 use adbc_ffi::FFI_AdbcDriverInitFunc;
 use libloading::os::unix::Library;
-use parking_lot::Mutex;
 
 use super::calls::Driver;
 use super::image::{Digests, Image};
@@ -18,17 +18,18 @@ use super::resolve::DriverFile;
 use super::threads;
 use crate::error::{Result, bail, error};
 use crate::host::{Checksum, Counter, Counters, Settings};
+use crate::process::PerProcess;
 use crate::range::DriverRef;
 
 const DEFAULT_ENTRY_POINT: &str = "AdbcDriverInit";
 /// Above the kernel's clock tick, within which two changes to a file get the same time.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
-static FILES: LazyLock<Memo<FileVersion, (Digests, &'static Library)>> = LazyLock::new(Memo::default);
-static LIBRARIES: LazyLock<Memo<Digests, &'static Library>> = LazyLock::new(Memo::default);
+static FILES: PerProcess<Memo<FileVersion, (Digests, &'static Library)>> = PerProcess::new();
+static LIBRARIES: PerProcess<Memo<Digests, &'static Library>> = PerProcess::new();
 /// By the entry points asked for, which saves a look-up under the loader's one lock.
-static CHOICES: LazyLock<Memo<(Digests, Vec<String>), &'static Driver>> = LazyLock::new(Memo::default);
-static DRIVERS: LazyLock<Memo<(Digests, String), &'static Driver>> = LazyLock::new(Memo::default);
+static CHOICES: PerProcess<Memo<(Digests, Vec<String>), &'static Driver>> = PerProcess::new();
+static DRIVERS: PerProcess<Memo<(Digests, String), &'static Driver>> = PerProcess::new();
 
 pub(super) struct Loaded {
     pub(super) driver: &'static Driver,
@@ -59,14 +60,16 @@ pub(super) fn load(wanted: &DriverRef, settings: &Settings, counters: &Counters)
     };
 
     let metadata = file.metadata().map_err(|cause| error!(Unavailable, "{}: {cause}", path.display()))?;
-    let (digests, library) = FILES.get_or_make(FileVersion::of(&metadata), || {
+    let (digests, library) = FILES.get().get_or_make(FileVersion::of(&metadata), || {
         wait_out_the_clock_tick(&metadata);
         counters.add(Counter::DriversHashed, 1);
         let image = Image::of(&file)?;
         let digests = verify(image.digests)?;
         Ok((
             digests,
-            LIBRARIES.get_or_make(digests, || image.load().inspect(|_| threads::finish_before_exit()))?,
+            LIBRARIES
+                .get()
+                .get_or_make(digests, || image.load().inspect(|_| threads::finish_before_exit()))?,
         ))
     })?;
     verify(digests)?;
@@ -75,7 +78,7 @@ pub(super) fn load(wanted: &DriverRef, settings: &Settings, counters: &Counters)
         Some(name) => vec![name.clone()],
         None => vec![inferred_entry_point(&path), DEFAULT_ENTRY_POINT.to_owned()],
     };
-    let driver = CHOICES.get_or_make((digests, names.clone()), || {
+    let driver = CHOICES.get().get_or_make((digests, names.clone()), || {
         // SAFETY: an ADBC entry point has this type, and the library is never unloaded.
         let find = |name: &String| unsafe {
             library.get::<Option<FFI_AdbcDriverInitFunc>>(name.as_str()).ok().and_then(|init| *init)
@@ -88,7 +91,7 @@ pub(super) fn load(wanted: &DriverRef, settings: &Settings, counters: &Counters)
                 names.join(" or ")
             )
         })?;
-        DRIVERS.get_or_make((digests, name.clone()), || Driver::initialize(name, init))
+        DRIVERS.get().get_or_make((digests, name.clone()), || Driver::initialize(name, init))
     })?;
     Ok(Loaded { driver, path, digests, pins: pinned.into_iter().map(|(name, _)| name).collect() })
 }

@@ -11,6 +11,7 @@ use super::calls::message;
 use super::handoff::Handoff;
 use crate::columns::{batch, validate};
 use crate::error::{Result, bail, error};
+use crate::process::Process;
 
 /// Arrow's own stream reader panics if a failed stream has no message, and checks nothing.
 pub(super) struct Stream {
@@ -96,19 +97,24 @@ impl Stream {
 
 /// The same buffers, but whichever thread drops them last does not enter the driver.
 fn released_on_driver_thread(array: FFI_ArrowArray, handoff: &Weak<Handoff>) -> FFI_ArrowArray {
-    struct Original(FFI_ArrowArray, Weak<Handoff>);
+    struct Original(FFI_ArrowArray, Weak<Handoff>, Process);
 
     unsafe extern "C" fn release(stand_in: *mut FFI_ArrowArray) {
         // SAFETY: this is called once, on a stand-in whose private data is the box made below.
-        let Original(array, handoff) = *unsafe {
+        let Original(array, handoff, process) = *unsafe {
             (*stand_in).release = None;
             Box::from_raw((*stand_in).private_data.cast::<Original>())
         };
-        Handoff::release(handoff.upgrade(), Box::new(array));
+        if process.is_current() {
+            Handoff::release(handoff.upgrade(), Box::new(array));
+        } else {
+            std::mem::forget(array);
+        }
     }
     // SAFETY: the copy gets another `release` at once, so only the original ever frees the buffers.
     let mut stand_in = unsafe { std::ptr::read(&array) };
     stand_in.release = Some(release);
-    stand_in.private_data = Box::into_raw(Box::new(Original(array, handoff.clone()))).cast();
+    stand_in.private_data =
+        Box::into_raw(Box::new(Original(array, handoff.clone(), Process::default()))).cast();
     stand_in
 }

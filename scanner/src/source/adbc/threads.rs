@@ -6,12 +6,13 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use crate::sync::{Condvar, Mutex};
 
 use crate::Host;
 use crate::error::{Result, bail, error};
+use crate::process::PerProcess;
 
 /// Reached only if drivers stay stuck in their calls.
 const MAX_THREADS: usize = 1024;
@@ -21,6 +22,7 @@ const WAIT_AT_EXIT: Duration = Duration::from_secs(1);
 
 type Job = Box<dyn FnOnce() + Send>;
 
+#[derive(Default)]
 struct Pool {
     jobs: VecDeque<Job>,
     threads: usize,
@@ -28,13 +30,18 @@ struct Pool {
     unfinished: usize,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { jobs: VecDeque::new(), threads: 0, unfinished: 0 });
-static HAS_JOB: Condvar = Condvar::new();
-static IS_IDLE: Condvar = Condvar::new();
+#[derive(Default)]
+struct Threads {
+    pool: Mutex<Pool>,
+    has_job: Condvar,
+    garbage: Mutex<Option<Vec<Box<dyn Send>>>>,
+}
+
+static THREADS: PerProcess<Threads> = PerProcess::new();
 
 /// Starts a read on a thread of its own, or fails if there are too many.
 pub(super) fn start(job: impl FnOnce() + Send + 'static) -> Result<()> {
-    let mut pool = POOL.lock();
+    let mut pool = THREADS.get().pool.lock();
     if pool.unfinished >= MAX_THREADS {
         bail!(LimitExceeded, "{MAX_THREADS} calls into ADBC drivers have not returned");
     }
@@ -45,7 +52,7 @@ pub(super) fn start(job: impl FnOnce() + Send + 'static) -> Result<()> {
 
 /// Runs a release or a cancel. It cannot be refused: if no thread can be had, it waits for one.
 pub(super) fn clean_up(job: impl FnOnce() + Send + 'static) {
-    let mut pool = POOL.lock();
+    let mut pool = THREADS.get().pool.lock();
     let _waits_its_turn = add_thread_if_all_are_busy(&mut pool);
     queue(&mut pool, Box::new(job));
 }
@@ -53,7 +60,7 @@ pub(super) fn clean_up(job: impl FnOnce() + Send + 'static) {
 fn queue(pool: &mut Pool, job: Job) {
     pool.jobs.push_back(job);
     pool.unfinished += 1;
-    HAS_JOB.notify_one();
+    THREADS.get().has_job.notify_one();
 }
 
 fn add_thread_if_all_are_busy(pool: &mut Pool) -> Result<()> {
@@ -72,16 +79,12 @@ fn work() {
     let none = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
     // SAFETY: `none` is a valid request, and no signal handler is running on this thread.
     unsafe { libc::sigaltstack(&none, std::ptr::null_mut()) };
-    let mut pool = POOL.lock();
+    let Threads { pool, has_job, .. } = THREADS.get();
     loop {
-        let Some(job) = pool.jobs.pop_front() else {
-            HAS_JOB.wait(&mut pool);
-            continue;
-        };
-        parking_lot::MutexGuard::unlocked(&mut pool, || drop(catch_unwind(AssertUnwindSafe(job))));
-        pool.unfinished -= 1;
-        if pool.unfinished == 0 {
-            IS_IDLE.notify_all();
+        let job = has_job.wait_while(pool.lock(), |pool| pool.jobs.is_empty()).jobs.pop_front();
+        if let Some(job) = job {
+            drop(catch_unwind(AssertUnwindSafe(job)));
+            pool.lock().unfinished -= 1;
         }
     }
 }
@@ -90,8 +93,10 @@ fn work() {
 /// loaded run. Exit handlers run last first, so this is called after each load.
 pub(super) fn finish_before_exit() {
     extern "C" fn wait() {
-        if let Some(mut pool) = POOL.try_lock_for(WAIT_AT_EXIT) {
-            IS_IDLE.wait_while_for(&mut pool, |pool| pool.unfinished > 0, WAIT_AT_EXIT);
+        let began = Instant::now();
+        let is_idle = || THREADS.get().pool.try_lock().is_some_and(|pool| pool.unfinished == 0);
+        while !is_idle() && began.elapsed() < WAIT_AT_EXIT {
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
     // SAFETY: `wait` does not unwind, and this library is never unloaded.
@@ -100,14 +105,13 @@ pub(super) fn finish_before_exit() {
 
 /// Drops `value` on one of these threads. A burst of batches is dropped by one job.
 pub(super) fn release_later(value: Box<dyn Send>) {
-    static GARBAGE: Mutex<Option<Vec<Box<dyn Send>>>> = Mutex::new(None);
-    let mut garbage = GARBAGE.lock();
+    let mut garbage = THREADS.get().garbage.lock();
     let has_job = garbage.is_some();
     garbage.get_or_insert_default().push(value);
     drop(garbage);
     if !has_job {
         clean_up(|| {
-            let values = GARBAGE.lock().take();
+            let values = THREADS.get().garbage.lock().take();
             drop(values);
         });
     }

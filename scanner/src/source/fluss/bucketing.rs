@@ -12,9 +12,8 @@ use crate::filter::{Filter, Value};
 const MAX_KEYS: usize = 100_000;
 
 impl Table {
-    /// The hashes of the bucket keys that `filter` lists, or `None` if any bucket may hold a passing
-    /// row. A key's bucket is its hash modulo the bucket count.
-    pub(crate) fn key_hashes(&self, filter: &Filter) -> Option<Vec<u32>> {
+    /// Hashes the values of a bucket key, if that can be done. A key's bucket is its hash modulo the bucket count.
+    pub(crate) fn key_hasher(&self) -> Option<impl Fn(&[&Value]) -> Option<u32>> {
         // The format decides the hash even for a table that is not tiered.
         let hash = match self.property("table.datalake.format").map(str::to_ascii_lowercase).as_deref() {
             _ if self.bucket_key.is_empty() => return None,
@@ -22,22 +21,30 @@ impl Table {
             Some("paimon") => paimon_hash,
             Some(_) => return None,
         };
-        let fields = self.bucket_key.iter().map(|name| {
-            let column = self.columns.iter().find(|column| column.field.name() == name)?;
-            filter.only_values(name)?.into_iter().map(|value| field(value, &column.fluss_type)).collect()
-        });
-        let fields: Vec<Vec<Datum>> = fields.collect::<Option<_>>()?;
+        let column = |name: &String| self.columns.iter().find(|column| column.field.name() == name);
+        let columns: Vec<_> = self.bucket_key.iter().map(column).collect::<Option<_>>()?;
+        Some(move |key: &[&Value]| {
+            let fields = key.iter().zip(&columns).map(|(value, column)| field(value, &column.fluss_type));
+            let fields: Vec<Datum> = fields.collect::<Option<_>>()?;
+            Some(hash(&Vec::from_iter(&fields)))
+        })
+    }
+
+    /// The hashes of the bucket keys that `filter` lists, or `None` if any bucket may hold a passing row.
+    pub(crate) fn key_hashes(&self, filter: &Filter) -> Option<Vec<u32>> {
+        let hash = self.key_hasher()?;
         let mut keys = vec![Vec::new()];
-        for choices in &fields {
+        for name in &self.bucket_key {
+            let choices = filter.only_values(name)?;
             if keys.len() * choices.len() > MAX_KEYS {
                 return None;
             }
             keys = keys
                 .iter()
-                .flat_map(|key| choices.iter().map(move |choice| [key, &[choice][..]].concat()))
+                .flat_map(|key| choices.iter().map(move |&choice| [key, &[choice][..]].concat()))
                 .collect();
         }
-        Some(keys.iter().map(|key| hash(key)).collect())
+        keys.iter().map(|key| hash(key)).collect()
     }
 }
 

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::sync::Mutex;
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryFutureExt};
-use parking_lot::Mutex;
 
 use super::connection::Connection;
-use super::fault::Fault;
+use super::fault::{Fault, code};
+use super::idle::{ClientId, IdleConnections};
 use super::proto::{Request, ServerNode};
 use super::routes::Routes;
 use crate::error::{Error, Result, error};
@@ -18,14 +19,16 @@ use crate::host::{Host, Patience};
 use crate::range::Cluster;
 use crate::source::storage::{StorageClients, TokenSlot};
 
-const MAX_IDLE_PER_SERVER: usize = 64;
+/// Past this many, those that nothing uses are dropped, so that old logins do not pile up.
+const MAX_CLIENTS: usize = 256;
 /// How long a silent server is waited for before the next one is asked as well.
 const HEAD_START: Duration = Duration::from_secs(1);
 
 pub(crate) struct Client {
     pub(super) cluster: Cluster,
     pub(super) patience: Patience,
-    idle: Mutex<HashMap<String, Vec<Connection>>>,
+    id: ClientId,
+    idle: Arc<IdleConnections>,
     /// Servers to ask for metadata, the one that last answered first.
     servers: Mutex<Vec<String>>,
     has_answered: AtomicBool,
@@ -40,10 +43,12 @@ struct Clients(Mutex<HashMap<Cluster, Arc<Client>>>);
 impl Client {
     /// The host's client for these servers and credentials.
     pub(crate) fn of(host: &Host, cluster: &Cluster) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let new = || Self {
             cluster: cluster.clone(),
             patience: Patience::of(host),
-            idle: Mutex::default(),
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            idle: host.shared(),
             servers: Mutex::new(cluster.servers.clone()),
             has_answered: AtomicBool::new(false),
             routes: Routes::default(),
@@ -52,6 +57,9 @@ impl Client {
         };
         let clients = host.shared::<Clients>();
         let mut clients = clients.0.lock();
+        if clients.len() >= MAX_CLIENTS {
+            clients.retain(|known, client| known == cluster || Arc::strong_count(client) > 1);
+        }
         clients.entry(cluster.clone()).or_insert_with(|| Arc::new(new())).clone()
     }
 
@@ -82,17 +90,12 @@ impl Client {
     /// One call to one server.
     pub(super) async fn call<R: Request>(&self, address: &str, request: &R) -> Result<R::Response, Fault> {
         let exchange = async {
-            let pooled = self.idle.lock().get_mut(address).and_then(Vec::pop);
-            let mut connection = match pooled {
+            let mut connection = match self.idle.take(self.id, address) {
                 Some(connection) => connection,
                 None => Connection::open(address, self.cluster.login.as_ref()).await?,
             };
             let response = connection.call(request).await?;
-            let mut idle = self.idle.lock();
-            let idle = idle.entry(address.to_owned()).or_default();
-            if idle.len() < MAX_IDLE_PER_SERVER {
-                idle.push(connection);
-            }
+            self.idle.put(self.id, address, connection);
             Ok(response)
         };
         let outcome = self
@@ -102,7 +105,7 @@ impl Client {
             .unwrap_or_else(|| Err(Fault::Passing(format!("no answer from Fluss at {address}"))));
         if let Err(Fault::Passing(_)) = outcome {
             // What broke this connection has most likely broken its idle siblings too.
-            self.idle.lock().remove(address);
+            self.idle.close_all_to(address);
         }
         outcome
     }
@@ -129,6 +132,10 @@ impl Client {
                     return outcome;
                 }
             }
+        }
+        // The caller may be able to find out what an unnamed error means.
+        if let Some(unnamed) = faults.extract_if(.., |fault| fault.code() == Some(code::UNKNOWN)).next() {
+            return Err(unnamed);
         }
         let causes = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ");
         let refused = faults.iter().all(|fault| matches!(fault, Fault::Unreachable(_)));

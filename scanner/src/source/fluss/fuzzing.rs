@@ -57,8 +57,10 @@ pub(crate) fn log_batches(mut input: &[u8]) {
     let types = [(); 3].map(|()| fluss_type(&mut input, 0));
     let columns: [(DataType, bool); 3] =
         std::array::from_fn(|column| (types[column].in_arrow_log(), column != 1));
-    let (mut log, mut decoder) =
-        (Bytes::copy_from_slice(input), IpcDecoder::counted(&crate::host::Context::new(&HOST)));
+    let (mut log, mut decoder) = (
+        Bytes::copy_from_slice(input),
+        IpcDecoder::counted(&crate::host::Context::new(&HOST).expect("no fork")),
+    );
     while let Ok(Some(batch)) = LogBatch::take(&mut log) {
         let arrays = decoder.decode(&batch.body, &columns, batch.record_count).unwrap_or_default();
         for (array, fluss_type) in

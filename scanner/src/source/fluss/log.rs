@@ -13,7 +13,7 @@ use super::schemas::Schemas;
 use super::table::Table;
 use crate::columns::Changes;
 use crate::error::{Result, bail};
-use crate::host::{Context, Counter};
+use crate::host::{Context, Cost, Counter, Reservation, Shelved};
 use crate::range::Span;
 
 const UPDATE_BEFORE: u8 = 2;
@@ -22,13 +22,22 @@ const DELETE: u8 = 4;
 /// Yields every record of a span, in log order.
 pub(crate) struct LogReader {
     context: Context,
-    is_keyed: bool,
-    prefetch: Prefetch,
-    batches: std::vec::IntoIter<LogBatch>,
+    table: Arc<Table>,
+    projection: Option<Vec<i32>>,
+    fetched: Shelved<Fetched>,
+    largest_batch: usize,
     are_projected: bool,
     /// What has not been yielded yet.
     rest: Span,
     decoder: RecordDecoder,
+}
+
+/// What lies ahead of the reader. If it is taken back, it is fetched again.
+struct Fetched {
+    prefetch: Prefetch,
+    batches: std::vec::IntoIter<LogBatch>,
+    /// Of the chunk that `batches` are parts of.
+    memory: Option<Arc<Reservation>>,
 }
 
 impl LogReader {
@@ -46,39 +55,71 @@ impl LogReader {
             [] => (0..table.columns.len()).min_by_key(width).map(|position| vec![position as i32]),
             some => Some(some.iter().map(|&position| position as i32).collect()),
         };
-        Ok(Self {
+        let mut reader = Self {
             context: context.clone(),
-            is_keyed: !table.key.is_empty(),
-            prefetch: Prefetch::start(
-                context,
-                Cursor::new(table, context.counters.clone(), span, projection),
-            ),
-            batches: Vec::new().into_iter(),
+            table,
+            projection,
+            fetched: context.shelved(Cost::ReadAhead),
+            largest_batch: 0,
             are_projected: false,
             rest: span,
             decoder: RecordDecoder::new(schemas, format),
-        })
+        };
+        let mut fetched = reader.start_fetching();
+        fetched.prefetch.run_ahead();
+        reader.fetched.put(fetched);
+        Ok(reader)
+    }
+
+    fn start_fetching(&self) -> Box<Fetched> {
+        let cursor = Cursor::new(
+            self.table.clone(),
+            self.context.counters.clone(),
+            self.rest,
+            self.projection.clone(),
+        );
+        let prefetch = Prefetch::new(&self.context, cursor, self.largest_batch);
+        Box::new(Fetched { prefetch, batches: Vec::new().into_iter(), memory: None })
+    }
+
+    /// `None` if the next chunk had none. The batch comes with the memory of its chunk.
+    fn next_batch(&mut self) -> Result<Option<(LogBatch, Option<Arc<Reservation>>)>> {
+        let mut fetched = self.fetched.take().unwrap_or_else(|| self.start_fetching());
+        if fetched.batches.len() == 0 {
+            fetched.memory = None;
+            let Some((chunk, memory)) = fetched.prefetch.next()? else {
+                self.rest.start = self.rest.stop;
+                return Ok(None);
+            };
+            self.context.counters.add(Counter::LogFetches, 1);
+            self.context.counters.add(Counter::LogBytes, chunk.batches.iter().map(LogBatch::size).sum());
+            self.are_projected = chunk.is_projected;
+            self.largest_batch = fetched.prefetch.largest_batch;
+            self.rest.start = chunk.offsets.start;
+            fetched.batches = chunk.batches.into_iter();
+            fetched.memory = Some(Arc::new(memory));
+            if !self.fetched.is_wary() {
+                fetched.prefetch.run_ahead();
+            }
+        }
+        let batch = fetched.batches.next().map(|batch| (batch, fetched.memory.clone()));
+        if batch.as_ref().is_none_or(|(batch, _)| batch.next_offset < self.rest.stop) {
+            self.fetched.put(fetched);
+        }
+        Ok(batch)
     }
 
     fn read(&mut self) -> Result<Option<Changes>> {
         while self.rest.start < self.rest.stop {
             self.context.check_cancelled()?;
-            if let Some(batch) = self.batches.next() {
-                let during = |error: crate::Error| {
-                    error.during(format_args!("the log batch at offset {}", batch.base_offset))
-                };
-                let changes = self.decode(&batch).map_err(during)?;
-                self.rest.start = batch.next_offset;
-                if changes.is_some() {
-                    return Ok(changes);
-                }
-            } else if let Some(chunk) = self.prefetch.next()? {
-                self.context.counters.add(Counter::LogFetches, 1);
-                self.context.counters.add(Counter::LogBytes, chunk.batches.iter().map(LogBatch::size).sum());
-                (self.batches, self.are_projected) = (chunk.batches.into_iter(), chunk.is_projected);
-                self.rest.start = chunk.offsets.start;
-            } else {
-                break;
+            let Some((batch, _memory)) = self.next_batch()? else { continue };
+            let during = |error: crate::Error| {
+                error.during(format_args!("the log batch at offset {}", batch.base_offset))
+            };
+            let changes = self.decode(&batch).map_err(during)?;
+            self.rest.start = batch.next_offset;
+            if changes.is_some() {
+                return Ok(changes);
             }
         }
         Ok(None)
@@ -97,7 +138,7 @@ impl LogReader {
         let (rows, change_types) = self.decoder.decode(batch, self.are_projected, within)?;
         Ok(Some(Changes {
             rows,
-            retractions: self.is_keyed.then(|| retractions(&change_types)).transpose()?,
+            retractions: (!self.table.key.is_empty()).then(|| retractions(&change_types)).transpose()?,
         }))
     }
 }

@@ -8,6 +8,7 @@ mod connection;
 mod fault;
 mod fetch;
 pub(crate) mod fuzzing;
+mod idle;
 mod kv;
 mod leases;
 mod listing;

@@ -13,6 +13,8 @@ use crate::host::{Context, Reservation};
 /// Enough to keep the server busy while the I/O thread waits for a core.
 const CHUNKS_AHEAD: usize = 3;
 const MIN_FETCH_BYTES: usize = 64 << 10;
+/// The most that is fetched with memory that is not spare, unless batches are larger.
+const NEEDED_FETCH_BYTES: usize = 256 << 10;
 const MAX_FETCH_BYTES: usize = 4 << 20;
 
 /// Dropping it stops the fetching.
@@ -24,15 +26,13 @@ pub(super) struct Prefetch {
     task: JoinHandle<()>,
     fetch_bytes: usize,
     /// A server sends a whole batch, however little was asked for.
-    chunk_bytes: usize,
+    pub(super) largest_batch: usize,
     /// For each allowance that has not come back as a chunk.
     allowed: VecDeque<Reservation>,
-    /// For the chunk that was given out last.
-    current: Reservation,
 }
 
 impl Prefetch {
-    pub(super) fn start(context: &Context, mut cursor: Cursor) -> Self {
+    pub(super) fn new(context: &Context, mut cursor: Cursor, largest_batch: usize) -> Self {
         let most = (4 * context.host.budget().batch_bytes()).min(MAX_FETCH_BYTES);
         let fetch_bytes = cursor.bytes_left().clamp(MIN_FETCH_BYTES, most);
         let ((allowances, mut sizes), (sender, chunks)) =
@@ -45,52 +45,47 @@ impl Prefetch {
                 }
             }
         });
-        let (context, current, allowed) = (context.clone(), context.memory.reservation(), VecDeque::new());
-        let mut prefetch = Self {
-            context,
+        Self {
+            context: context.clone(),
             allowances,
             chunks,
             task,
             fetch_bytes,
-            chunk_bytes: fetch_bytes,
-            allowed,
-            current,
-        };
-        prefetch.run_ahead();
-        prefetch
-    }
-
-    fn allow(&mut self, memory: Reservation) {
-        let _ended_already = self.allowances.send(self.fetch_bytes);
-        self.allowed.push_back(memory);
-    }
-
-    fn run_ahead(&mut self) {
-        while self.allowed.len() < CHUNKS_AHEAD
-            && let Some(memory) = self.context.spare(self.chunk_bytes)
-        {
-            self.allow(memory);
+            largest_batch,
+            allowed: VecDeque::new(),
         }
     }
 
-    /// The chunk before it must have been dropped.
-    pub(super) fn next(&mut self) -> Result<Option<Chunk>> {
-        self.current.shrink_to(0);
+    fn allow(&mut self, bytes: usize, memory: Reservation) {
+        let _ended_already = self.allowances.send(bytes);
+        self.allowed.push_back(memory);
+    }
+
+    pub(super) fn run_ahead(&mut self) {
+        while self.allowed.len() < CHUNKS_AHEAD
+            && let Some(memory) = self.context.spare(self.fetch_bytes.max(self.largest_batch))
+        {
+            self.allow(self.fetch_bytes, memory);
+        }
+    }
+
+    /// The next chunk, and the memory that it takes.
+    pub(super) fn next(&mut self) -> Result<Option<(Chunk, Reservation)>> {
         if self.allowed.is_empty() {
-            self.allow(self.context.reserve(self.chunk_bytes)?);
+            // A projected batch is not sent at all if it is larger than what was asked for.
+            let bytes = self.fetch_bytes.min(NEEDED_FETCH_BYTES.max(self.largest_batch * 3 / 2));
+            self.allow(bytes, self.context.reserve(bytes.max(self.largest_batch))?);
         }
         // The end is always announced, so that a task that died cannot pass for a shorter log.
         let received =
             async { self.chunks.recv().await.ok_or_else(|| error!(Internal, "the log fetcher stopped"))? };
-        let chunk = self.context.run(received)?;
-        let bytes = chunk.iter().flat_map(|chunk| &chunk.batches).map(LogBatch::size).sum();
-        self.chunk_bytes = self.fetch_bytes.max(bytes);
-        if let Some(memory) = self.allowed.pop_front() {
-            self.current = memory;
-        }
-        self.current.need(bytes)?;
-        self.run_ahead();
-        Ok(chunk)
+        let Some((chunk, mut memory)) = self.context.run(received)?.zip(self.allowed.pop_front()) else {
+            return Ok(None);
+        };
+        let sizes = chunk.batches.iter().map(LogBatch::size);
+        self.largest_batch = sizes.clone().max().unwrap_or(0);
+        memory.need(sizes.sum())?;
+        Ok(Some((chunk, memory)))
     }
 }
 

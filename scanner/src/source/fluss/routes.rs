@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 use super::fault::{Fault, code};
 use super::proto::{GetTableInfoRequest, MetadataRequest, MetadataResponse, ServerNode};

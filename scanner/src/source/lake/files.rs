@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType as ArrowType, Field, Int8Type, Schema, SchemaRef};
 use paimon::DataSplit;
@@ -16,7 +16,7 @@ use super::options::check_orc_instants;
 use super::prune::Pruning;
 use super::remote_pages::End;
 use super::{LakeTable, TimeCheck, WantedColumns, avro, orc, parquet};
-use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, types};
+use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, expanded_bytes, types};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Counter};
 use crate::range::{Deletions, FileSlice};
@@ -85,6 +85,9 @@ impl LakeTable {
         pruning: Option<Pruning>,
         times: TimeCheck,
     ) -> ChangeStream {
+        if let Err(cancelled) = context.check_cancelled() {
+            return Box::new(std::iter::once(Err(cancelled)));
+        }
         if file
             .meta
             .as_ref()
@@ -198,7 +201,7 @@ impl Stored {
         Box::new(batches.map(move |batch| {
             context.check_cancelled()?;
             let batch = batch?;
-            memory.need(batch.get_array_memory_size())?;
+            memory.resize(batch.columns().iter().map(own_bytes).sum())?;
             context.counters.add(Counter::LakeRowsRead, batch.num_rows());
             let places = match &mut places {
                 Some(places) => places,
@@ -220,6 +223,14 @@ impl Stored {
             let retractions = masks.into_iter().flatten().reduce(|kinds, deleted| &kinds | &deleted);
             Ok(Changes { rows: assemble(&schema, stored, batch.num_rows())?, retractions })
         }))
+    }
+}
+
+/// Views point into pages, which are counted already. What they will be copied to is not.
+fn own_bytes(column: &ArrayRef) -> usize {
+    match column.data_type() {
+        ArrowType::Utf8View | ArrowType::BinaryView => expanded_bytes(column),
+        _ => column.get_array_memory_size(),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::source::storage::LocalFile;
 /// Enough for a page's header, unless it has long statistics.
 const HEADER_BYTES: usize = 256;
 
+#[derive(Clone)]
 pub(super) struct LocalPages(pub(super) LocalFile);
 
 pub(super) struct Onwards {

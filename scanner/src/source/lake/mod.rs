@@ -13,8 +13,10 @@ mod local_pages;
 mod merged;
 mod options;
 mod orc;
+mod page_sizes;
 mod pages;
 mod parquet;
+mod parquet_rows;
 mod prune;
 mod remote_pages;
 mod rest;
@@ -23,6 +25,7 @@ mod statistics;
 mod table;
 pub(crate) mod thrift;
 mod types;
+mod widths;
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
+use crate::sync::Mutex;
 use bytes::Bytes;
-use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::RowGroups;
 use parquet::basic::{Compression, Type};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
@@ -17,11 +17,11 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::int96;
+use super::page_sizes::{Announced, Metered};
+use super::widths::{ChunkWidth, Widths};
 use crate::error::{Error, Result, error};
 use crate::host::{Context, Reservation};
 
-/// A little over the size at which Paimon's writer ends a page.
-const USUAL_PAGE_BYTES: usize = 9 << 17;
 const MAX_PAGE_BYTES: usize = 1 << 30;
 
 /// The decoder turns errors into text, so the real one is kept here.
@@ -49,6 +49,7 @@ pub(super) struct Groups<R> {
     pub(super) metadata: Arc<ParquetMetaData>,
     pub(super) indices: Vec<usize>,
     pub(super) failure: Failure,
+    pub(super) widths: Arc<Mutex<Widths>>,
 }
 
 impl<R: ChunkReader + 'static> RowGroups for Groups<R> {
@@ -57,9 +58,9 @@ impl<R: ChunkReader + 'static> RowGroups for Groups<R> {
     }
 
     fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
-        let Self { context, bytes, metadata, indices, failure } = self;
-        let (context, bytes, metadata, failure) =
-            (context.clone(), bytes.clone(), metadata.clone(), failure.clone());
+        let Self { context, bytes, metadata, indices, failure, widths } = self;
+        let (context, bytes, metadata, failure, widths) =
+            (context.clone(), bytes.clone(), metadata.clone(), failure.clone(), widths.clone());
         Ok(Box::new(Chunks(indices.clone().into_iter().map(move |index| {
             let (group, offsets) = (metadata.row_group(index), metadata.offset_index());
             let places =
@@ -69,14 +70,22 @@ impl<R: ChunkReader + 'static> RowGroups for Groups<R> {
             if zstd.is_some() {
                 chunk = chunk.into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
             }
+            let most_bytes = (chunk.uncompressed_size().max(1) as usize).min(MAX_PAGE_BYTES);
+            let metered = Arc::new(Metered::new(&context, bytes.clone(), most_bytes, failure.clone()));
             Ok(Box::new(Pages {
-                stored: SerializedPageReader::new(bytes.clone(), &chunk, group.num_rows() as usize, places)?,
+                stored: SerializedPageReader::new(
+                    metered.clone(),
+                    &chunk,
+                    group.num_rows() as usize,
+                    places,
+                )?,
+                metered,
+                leaf,
                 column: chunk.column_descr_ptr(),
                 zstd,
-                most_bytes: (chunk.uncompressed_size().max(1) as usize).min(MAX_PAGE_BYTES),
-                largest_data_page: 0,
-                dictionary_bytes: 0,
-                memory: context.memory.reservation(),
+                width: ChunkWidth::new(&chunk, group.num_rows()),
+                widths: widths.clone(),
+                dictionary_memory: context.memory.reservation(),
                 failure: failure.clone(),
             }) as Box<dyn PageReader>)
         }))))
@@ -106,20 +115,24 @@ impl<I: Iterator> Iterator for Chunks<I> {
 /// The pages of one column in one row group.
 struct Pages<R: ChunkReader> {
     /// It verifies their checksums.
-    stored: SerializedPageReader<R>,
+    stored: SerializedPageReader<Metered<R>>,
+    metered: Arc<Metered<R>>,
+    leaf: usize,
     column: ColumnDescPtr,
     zstd: Option<Arc<Zstd>>,
-    /// No page is larger.
-    most_bytes: usize,
-    largest_data_page: usize,
-    dictionary_bytes: usize,
-    memory: Reservation,
+    width: ChunkWidth,
+    widths: Arc<Mutex<Widths>>,
+    /// The decoder keeps a copy of the dictionary.
+    dictionary_memory: Reservation,
     failure: Failure,
 }
 
 impl<R: ChunkReader> Pages<R> {
     fn prepare(&mut self, page: &mut Page) -> Result<()> {
-        let is_dictionary = page.is_dictionary_page();
+        let Announced { bytes: size, mut memory } = self.metered.take_announced()?;
+        if page.is_dictionary_page() {
+            self.dictionary_memory.need(size)?;
+        }
         let (bytes, plain_prefix) = match page {
             Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
             Page::DataPageV2 { buf, is_compressed: false, .. } => (buf, usize::MAX),
@@ -127,42 +140,28 @@ impl<R: ChunkReader> Pages<R> {
                 (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
             }
         };
-        if let Some(zstd) = self.zstd.clone().filter(|_| plain_prefix < bytes.len()) {
-            *bytes = self.decompress(&zstd, bytes.split_at(plain_prefix))?;
+        if let Some(zstd) = self.zstd.as_ref().filter(|_| plain_prefix < bytes.len()) {
+            *bytes = zstd.decompress(bytes.split_at(plain_prefix), size)?;
         }
-        if is_dictionary {
-            self.dictionary_bytes = bytes.len();
-        } else {
-            self.largest_data_page = self.largest_data_page.max(bytes.len());
-        }
+        memory.shrink_to(bytes.len());
+        *bytes = memory.holding(std::mem::take(bytes));
         if self.column.physical_type() == Type::INT96 {
             int96::check_range(page, &self.column)?;
         }
-        // The dictionary is decoded into a copy, and a batch may span two pages.
-        self.memory.need(2 * (self.dictionary_bytes + self.largest_data_page))
+        self.width.of_page(page).map_or(Ok(()), |width| self.widths.lock().set(self.leaf, width))
     }
+}
 
-    /// Neither the page nor Java's frame says how long the result is, so the room is doubled until it fits.
-    fn decompress(&mut self, zstd: &Zstd, (plain, compressed): (&[u8], &[u8])) -> Result<Bytes> {
-        let mut room =
-            Some(self.largest_data_page * 5 / 4).filter(|&room| room > 0).unwrap_or(USUAL_PAGE_BYTES);
-        loop {
-            let mut page = Vec::with_capacity(plain.len() + room.min(self.most_bytes));
-            page.extend_from_slice(plain);
-            let mut rest = std::io::Cursor::new(&mut page);
-            rest.set_position(plain.len() as u64);
-            let outcome = zstd.0.lock().decompress_to_buffer(compressed, &mut rest);
-            match outcome {
-                Ok(_) => return Ok(page.into()),
-                Err(cause) if room >= self.most_bytes || !cause.to_string().contains("too small") => {
-                    return Err(error!(Corrupt, "a page cannot be decompressed: {cause}"));
-                }
-                Err(_) => room = USUAL_PAGE_BYTES.max(2 * room),
-            }
-            if room > USUAL_PAGE_BYTES {
-                self.memory.need(room.min(self.most_bytes))?;
-            }
-        }
+impl Zstd {
+    /// Both parts together come to `size`.
+    fn decompress(&self, (plain, compressed): (&[u8], &[u8]), size: usize) -> Result<Bytes> {
+        let mut page = Vec::with_capacity(size);
+        page.extend_from_slice(plain);
+        let mut rest = std::io::Cursor::new(&mut page);
+        rest.set_position(plain.len() as u64);
+        let outcome = self.0.lock().decompress_to_buffer(compressed, &mut rest);
+        outcome.map_err(|cause| error!(Corrupt, "a page cannot be decompressed: {cause}"))?;
+        Ok(page.into())
     }
 }
 

@@ -5,13 +5,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::sync::Mutex;
 use bytes::Bytes;
-use parking_lot::Mutex;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::pages::Failure;
 use crate::error::{Result, bail};
-use crate::host::{Context, Reservation};
+use crate::host::Context;
 use crate::source::storage::{ReadAhead, StoredFile, wait_for_storage};
 
 /// One request for this much of the end gets most footers.
@@ -51,7 +51,6 @@ struct Shared {
     file: StoredFile,
     size: u64,
     end: Bytes,
-    _end_memory: Reservation,
     /// By where each starts. One is dropped once it has been read to its end.
     columns: Mutex<BTreeMap<u64, ColumnChunk>>,
     failure: Failure,
@@ -68,28 +67,26 @@ impl RemotePages {
     pub(super) fn new(context: &Context, file: &StoredFile, mut end: End, failure: Failure) -> Result<Self> {
         let size = end.place.end;
         let memory = context.reserve((size - end.place.start) as usize)?;
-        let end = end.bytes.read(end.place)?;
+        let end = memory.holding(end.bytes.read(end.place)?);
         let (context, file) = (context.clone(), file.clone());
-        Ok(Self(Arc::new(Shared {
-            context,
-            file,
-            size,
-            end,
-            _end_memory: memory,
-            columns: Mutex::default(),
-            failure,
-        })))
+        Ok(Self(Arc::new(Shared { context, file, size, end, columns: Mutex::default(), failure })))
     }
 
-    /// Says which column chunks will be read, each with its row group.
-    pub(super) fn expect(&self, chunks: impl Iterator<Item = (usize, Range<u64>)>) {
-        let Shared { context, file, columns, .. } = &*self.0;
-        columns.lock().extend(chunks.filter(|(_, place)| place.start < self.end_start()).map(
-            |(row_group, place)| {
-                let bytes = ReadAhead::new(context, file.clone(), place.clone());
-                (place.start, ColumnChunk { row_group, end: place.end, bytes, is_started: false })
-            },
-        ));
+    /// The same file, for a decoder that reads these column chunks, each given with its row group.
+    pub(super) fn expecting(&self, chunks: impl Iterator<Item = (usize, Range<u64>)>) -> Self {
+        let Shared { context, file, size, end, failure, .. } = &*self.0;
+        let columns = chunks.filter(|(_, place)| place.start < self.end_start()).map(|(row_group, place)| {
+            let bytes = ReadAhead::new(context, file.clone(), place.clone());
+            (place.start, ColumnChunk { row_group, end: place.end, bytes, is_started: false })
+        });
+        Self(Arc::new(Shared {
+            context: context.clone(),
+            file: file.clone(),
+            size: *size,
+            end: end.clone(),
+            columns: Mutex::new(columns.collect()),
+            failure: failure.clone(),
+        }))
     }
 
     fn end_start(&self) -> u64 {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::sync::Mutex;
 use futures::FutureExt;
 use paimon::catalog::Identifier;
 use paimon::spec::TableSchema;
 use paimon::{Options, RESTApi};
-use parking_lot::Mutex;
 
 use crate::error::{Result, error};
 use crate::host::{Context, Patience};

@@ -10,7 +10,9 @@ use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 
 use super::prune::Pruning;
 use crate::columns::conform;
+use crate::error::Result;
 use crate::filter::{Extent, Value};
+use crate::host::Cancellation;
 
 /// A column of a row group in stretches, each with its first row.
 type Stretches = Vec<(u64, Option<Extent>)>;
@@ -22,7 +24,8 @@ pub(super) fn passing_rows(
     group: usize,
     pruning: &Pruning,
     stored_names: &HashMap<&str, &str>,
-) -> Vec<Range<u64>> {
+    cancellation: &Cancellation,
+) -> Result<Vec<Range<u64>>> {
     let of_column =
         |field: &'_ Field| stretches(file, group, stored_names.get(field.name().as_str())?, field);
     let columns: HashMap<&str, Stretches> =
@@ -35,6 +38,7 @@ pub(super) fn passing_rows(
 
     let mut passing: Vec<Range<u64>> = Vec::new();
     for &[start, end] in cuts.array_windows() {
+        cancellation.check()?;
         let extent = |field: &Field| {
             let stretches = columns.get(field.name().as_str())?;
             stretches[..stretches.partition_point(|(first, _)| *first <= start)].last()?.1.clone()
@@ -45,7 +49,7 @@ pub(super) fn passing_rows(
             _ => passing.push(start..end),
         }
     }
-    passing
+    Ok(passing)
 }
 
 /// One for each page if the file has a page index, and else one for the row group.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::sync::Mutex;
 use arrow::datatypes::{Schema, SchemaRef};
 use paimon::DataSplit;
 use paimon::catalog::Identifier;
 use paimon::spec::{DataField, TableSchema};
 use paimon::table::SchemaManager;
-use parking_lot::Mutex;
 
 use super::file_io::file_io;
 use super::{rest, types};

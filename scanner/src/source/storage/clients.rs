@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use crate::sync::Mutex;
 use opendal::{Configurator, HttpTransporter, OperationContext, Operator};
 use opendal_http_transport_reqwest::ReqwestTransport;
 use opendal_service_fs::Fs;
 use opendal_service_oss::OssConfig;
 use opendal_service_s3::S3Config;
-use parking_lot::Mutex;
 
 use super::location::{Location, Store};
 use crate::error::{Result, bail, error};

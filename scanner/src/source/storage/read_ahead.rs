@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 
 use super::{StoredFile, cut_short, wait_for_storage};
 use crate::error::{Result, bail, error};
-use crate::host::{Context, Reservation};
+use crate::host::{Context, Cost, Reservation, Shelved};
 
 /// Small enough to still be in the CPU's cache when it is decoded. The kernel reads a local
 /// file ahead by itself. Remote pieces are this small only when memory is short.
@@ -34,7 +34,16 @@ pub(crate) struct ReadAhead {
     held_memory: Reservation,
     /// What has not been asked of the storage yet.
     unrequested: Range<u64>,
-    requests: VecDeque<(JoinHandle<Result<Bytes>>, Reservation)>,
+    requests: Shelved<Requests>,
+}
+
+#[derive(Default)]
+struct Requests(VecDeque<Request>);
+
+/// Dropping it stops the read.
+struct Request {
+    bytes: JoinHandle<Result<Bytes>>,
+    memory: Reservation,
 }
 
 impl ReadAhead {
@@ -43,29 +52,50 @@ impl ReadAhead {
         let (context, held_start) = (context.clone(), stretch.start);
         Self {
             held_memory: context.memory.reservation(),
+            requests: context.shelved(Cost::ReadAhead),
             context,
             file,
             held: Bytes::new(),
             held_start,
             unrequested: stretch,
-            requests: VecDeque::new(),
         }
     }
 
     pub(crate) fn start(&mut self) {
-        while self.file.local_path().is_none()
-            && self.requests.len() < REMOTE_PIECES_AHEAD
+        if self.file.local_path().is_none() {
+            let mut requests = self.take_requests();
+            self.request_more(&mut requests);
+            self.requests.put(requests);
+        }
+    }
+
+    /// If they were taken back, reading goes on from the end of what is held.
+    fn take_requests(&mut self) -> Box<Requests> {
+        let requests = self.requests.take().unwrap_or_default();
+        if requests.0.is_empty() {
+            self.unrequested.start = self.held_end();
+        }
+        requests
+    }
+
+    fn request_more(&mut self, Requests(requests): &mut Requests) {
+        while requests.len() < REMOTE_PIECES_AHEAD
             && !self.unrequested.is_empty()
+            && !self.requests.is_wary()
             && let Some(memory) = self.context.spare(self.piece_bytes(REMOTE_PIECE_BYTES))
         {
             let (file, piece) = (self.file.clone(), self.take_unrequested(REMOTE_PIECE_BYTES));
             let turns = self.context.kept.get::<Turns>();
-            let request = self.context.host.runtime().spawn(async move {
+            let bytes = self.context.host.runtime().spawn(async move {
                 let _turn = turns.0.acquire().await;
                 file.read(piece).await
             });
-            self.requests.push_back((request, memory));
+            requests.push_back(Request { bytes, memory });
         }
+    }
+
+    fn held_end(&self) -> u64 {
+        self.held_start + self.held.len() as u64
     }
 
     fn piece_bytes(&self, most: u64) -> usize {
@@ -82,33 +112,43 @@ impl ReadAhead {
             let within_held =
                 |offset: u64| offset.saturating_sub(self.held_start).min(self.held.len() as u64) as usize;
             let part = self.held.slice(within_held(range.start)..within_held(range.end));
-            let held_end = self.held_start + self.held.len() as u64;
+            let held_end = self.held_end();
             if range.end <= held_end && across_pieces.is_empty() {
                 return Ok(part);
             }
+            across_pieces.reserve_exact((range.end - range.start) as usize - across_pieces.len());
             across_pieces.extend_from_slice(&part);
             if range.end <= held_end {
                 return Ok(across_pieces.into());
             }
-            (self.held, self.held_start) = (self.next_piece()?, held_end);
+            // What is passed over, such as the pages before a resumed row, is not read unless it was asked for.
+            let is_skipping = range.start > held_end && self.unrequested.start == held_end;
+            self.held_start = if is_skipping { range.start.min(self.unrequested.end) } else { held_end };
+            self.unrequested.start = self.unrequested.start.max(self.held_start);
+            self.held = Bytes::new();
+            self.held = self.next_piece(range.end - self.held_start)?;
         }
     }
 
-    fn next_piece(&mut self) -> Result<Bytes> {
-        self.start();
-        if let Some((request, memory)) = self.requests.front_mut() {
-            let piece = wait_for_storage(&self.context, async {
-                request.await.map_err(|cause| error!(Internal, "{cause}"))?
-            });
-            std::mem::swap(&mut self.held_memory, memory);
-            self.requests.pop_front();
-            self.start();
-            return piece;
+    /// `wanted` is how many bytes the caller still needs.
+    fn next_piece(&mut self, wanted: u64) -> Result<Bytes> {
+        if self.file.local_path().is_none() {
+            let mut requests = self.take_requests();
+            self.request_more(&mut requests);
+            if let Some(mut request) = requests.0.pop_front() {
+                self.held_memory.shrink_to(0);
+                std::mem::swap(&mut self.held_memory, &mut request.memory);
+                self.request_more(&mut requests);
+                self.requests.put(requests);
+                return wait_for_storage(&self.context, async {
+                    (&mut request.bytes).await.map_err(|cause| error!(Internal, "{cause}"))?
+                });
+            }
         }
-        let bytes = self.piece_bytes(SMALL_PIECE_BYTES);
-        self.held_memory.shrink_to(bytes);
-        self.held_memory.need(bytes)?;
-        let piece = self.take_unrequested(SMALL_PIECE_BYTES);
+        let most = wanted.clamp(SMALL_PIECE_BYTES, REMOTE_PIECE_BYTES);
+        let bytes = self.piece_bytes(most);
+        self.held_memory.resize(bytes)?;
+        let piece = self.take_unrequested(most);
         match self.file.open_local()? {
             _ if piece.is_empty() => Err(cut_short()),
             Some(file) => Ok(file.read(piece.start, bytes)?),
@@ -124,8 +164,8 @@ impl ReadAhead {
     }
 }
 
-impl Drop for ReadAhead {
+impl Drop for Request {
     fn drop(&mut self) {
-        self.requests.iter().for_each(|(request, _)| request.abort());
+        self.bytes.abort();
     }
 }

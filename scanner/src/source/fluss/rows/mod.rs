@@ -15,6 +15,8 @@ use crate::columns::{batch, validate};
 use crate::error::{Result, bail, error};
 use crate::host::Reservation;
 
+const RESERVE_STEP: usize = 16 << 10;
+
 /// Collects rows of any of a table's schemas as the wanted columns.
 pub(super) struct RowDecoder {
     schemas: Schemas,
@@ -26,6 +28,8 @@ pub(super) struct RowDecoder {
     rows: usize,
     bytes: usize,
     full_bytes: usize,
+    /// Rows of this many bytes have memory, twice over since a builder grows by doubling.
+    reserved_bytes: usize,
     memory: Reservation,
 }
 
@@ -52,6 +56,7 @@ impl RowDecoder {
             plans: Vec::new(),
             rows: 0,
             bytes: 0,
+            reserved_bytes: 0,
         }
     }
 
@@ -66,6 +71,10 @@ impl RowDecoder {
     pub(super) fn push(&mut self, schema_id: i32, row: &[u8]) -> Result<()> {
         if self.plans.first().is_none_or(|plan| plan.schema_id != schema_id) {
             self.switch_to(schema_id)?;
+        }
+        if self.bytes + row.len() > self.reserved_bytes {
+            self.reserved_bytes = (self.bytes + row.len()).next_multiple_of(RESERVE_STEP);
+            self.memory.need(2 * self.reserved_bytes)?;
         }
         let Plan { shape, fields, absent, .. } = &self.plans[0];
         let misfit = || error!(Corrupt, "a row does not fit schema {schema_id}");

@@ -19,16 +19,15 @@ use self::pieces::Pieces;
 use self::stripe::StripeReader;
 pub(crate) use self::times::TimeCheck;
 use super::{Slice, WantedColumns};
-use crate::columns::{RowStream, deferred};
+use crate::columns::deferred;
 use crate::error::{Error, Result, error};
 use crate::host::Context;
 use crate::source::storage::{StoredFile, own_error_in};
 
-/// Some columns and stripes of a file.
+/// Some columns of a file.
 struct OrcFile {
     pieces: Pieces,
     metadata: FileMetadata,
-    stripes: Vec<StripeMetadata>,
     /// The columns to read, in the file's order.
     stored: RootDataType,
     /// The canonical form of each.
@@ -50,7 +49,7 @@ pub(super) fn read(
     let all_stripes = metadata.stripe_metadatas().iter();
     let earlier = all_stripes.clone().filter(|stripe| stripe.offset() < bytes.start);
     let first_row = earlier.map(StripeMetadata::number_of_rows).sum();
-    let stripes = all_stripes.filter(|stripe| bytes.contains(&stripe.offset())).cloned().collect();
+    let stripes: Vec<_> = all_stripes.filter(|stripe| bytes.contains(&stripe.offset())).cloned().collect();
 
     let mask = ProjectionMask::named_roots(metadata.root_data_type(), &Vec::from_iter(columns.keys()));
     let stored = metadata.root_data_type().project(&mask);
@@ -62,27 +61,16 @@ pub(super) fn read(
     let field = |name: &str| Field::new(name, DataType::clone(columns[name]), true);
     let wanted = stored.children().iter().map(|column| field(column.name())).collect();
     let file_rows = metadata.number_of_rows();
-    let file = Arc::new(OrcFile { pieces, metadata, stripes, stored, wanted, times });
+    let file = Arc::new(OrcFile { pieces, metadata, stored, wanted, times });
+    let read = move |stripe: StripeMetadata| {
+        let file = file.clone();
+        deferred(move || StripeReader::open(file, &stripe))
+    };
     Ok(Slice {
-        batches: file.rows_after(0),
+        batches: Box::new(stripes.into_iter().flat_map(read)),
         positions: VecDeque::from_iter(Some(first_row..u64::MAX)),
         file_rows,
     })
-}
-
-impl OrcFile {
-    /// All but the first `skipped` rows of its stripes.
-    fn rows_after(self: &Arc<Self>, mut skipped: u64) -> RowStream {
-        let mut stripes = Vec::new();
-        for stripe in &self.stripes {
-            if skipped < stripe.number_of_rows() {
-                let (file, stripe) = (self.clone(), stripe.clone());
-                stripes.push(deferred(move || StripeReader::open(file, &stripe, skipped as usize)));
-            }
-            skipped = skipped.saturating_sub(stripe.number_of_rows());
-        }
-        Box::new(stripes.into_iter().flatten())
-    }
 }
 
 fn failure(cause: impl std::error::Error + 'static) -> Error {

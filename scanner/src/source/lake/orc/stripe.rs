@@ -50,7 +50,7 @@ fn decoded_size(stripe: &StripeMetadata, id: usize) -> Option<(usize, usize)> {
 }
 
 impl StripeReader {
-    pub(super) fn open(file: Arc<OrcFile>, metadata: &StripeMetadata, skipped: usize) -> Result<Self> {
+    pub(super) fn open(file: Arc<OrcFile>, metadata: &StripeMetadata) -> Result<Self> {
         let context = &file.pieces.context;
         let stripe =
             Stripe::new(&mut file.pieces.clone(), &file.metadata, &file.stored, metadata).map_err(failure)?;
@@ -70,11 +70,7 @@ impl StripeReader {
         let mut decoders = Vec::new();
         for column in stripe.columns() {
             let data_type = decoded_type(&column.data_type().to_arrow_data_type());
-            let mut decoder = array_decoder_factory(column, &data_type, &stripe).map_err(failure)?;
-            for start in (0..skipped).step_by(MAX_BATCH_ROWS) {
-                decoder.skip_values(MAX_BATCH_ROWS.min(skipped - start), None).map_err(failure)?;
-            }
-            decoders.push(decoder);
+            decoders.push(array_decoder_factory(column, &data_type, &stripe).map_err(failure)?);
         }
 
         // ORC does not say how long one value is, so any few rows may hold most of a stripe's bytes.
@@ -90,7 +86,7 @@ impl StripeReader {
         };
         Ok(Self {
             clock: Clock::new(stripe.writer_tz(), file.times),
-            rows_left: stripe.number_of_rows() - skipped,
+            rows_left: stripe.number_of_rows(),
             file,
             decoders,
             row_bytes,
