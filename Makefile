@@ -57,7 +57,8 @@ demo: build cluster-setup
 	$(PYTHON) tests/demo.py
 
 test: jars test-setup
-	cargo test $(CARGO_FLAGS)
+	cargo test $(CARGO_FLAGS) --no-run
+	timeout 10m cargo test $(CARGO_FLAGS)
 	$(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 lint: $(VENV_READY)

@@ -105,7 +105,7 @@ class Host:
         call("host_new", *_pairs(settings), callback, None, byref(self.handle))
         # They are passed along only so that they outlive the handle.
         self._callbacks: list[object] = [callback]
-        weakref.finalize(
+        self.close = weakref.finalize(
             self, lambda handle, _: _library.laketail_host_free(handle), self.handle, self._callbacks
         )
 

@@ -112,7 +112,7 @@ def test_a_limit_stops_reading(connection, orders):
 def test_a_bad_descriptor_is_named(connection, orders):
     (good,) = descriptors(connection, f"SELECT * FROM {orders.name}")
     for bad, named in [
-        (good[:8] + b"\x07" + good[9:], "format version 7.*version 1"),
+        (good[:8] + b"\x07" + good[9:], "format version 7.*versions 1 to 2"),
         (good[:-1], "damaged"),
         (good[:40] + bytes([good[40] ^ 4]) + good[41:], "damaged"),
         (b"SELECT", "not one of laketail's"),

@@ -8,6 +8,7 @@ import random
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ import pytest
 from cluster.bulk import BULK_COLUMNS, ROW_BYTES, Bulk
 from hosts import PROGRAM
 from hosts.c_abi import Code, Host, LaketailError, Scanner
+from measured import MIB, SLACK, within
 from support import (
     DELETION_VECTORS,
     DISABLED,
@@ -32,8 +34,7 @@ from support import (
 )
 from test_types import COLUMNS, typed_rows
 
-MIB = 1 << 20
-BUDGET, SLACK = 32 * MIB, 48 * MIB
+BUDGET = 32 * MIB
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,68 @@ def test_sixteen_scanners_on_one_budget(host, cluster, large, limited):
     rows, counters = scan_within_budget(limited, ranges, "--threads", "16")
     assert counters["FlussUnionTailCacheHitCount"] == 0
     assert_stamps(rows, large, times=16)
+
+
+def count_on_threads(limit, ranges):
+    host = Host(memory_limit=str(limit))
+
+    def count(range_):
+        scanner = Scanner(host)
+        while True:
+            try:
+                return sum(batch.num_rows for batch in scanner.batches([range_]))
+            except LaketailError as error:
+                assert "open it again" in str(error)
+
+    with ThreadPoolExecutor(len(ranges)) as pool:
+        return list(pool.map(count, ranges))
+
+
+def test_sixteen_threads_of_a_host_that_has_its_own_allocator(host, cluster, large):
+    tail = host.plan(cluster.uri, f"SELECT id, stamp FROM {large.table.name} WHERE text > ''").ranges[-1]
+    start = int(tail["fluss.log_stop_offset"]) - 900_000
+    ranges = [{**tail, "fluss.log_start_offset": str(start + n)} for n in range(16)]
+    assert within(BUDGET, count_on_threads, ranges) == [len(large.stamps)] * 16
+
+
+def test_a_tail_of_more_runs_than_can_be_read_side_by_side(cluster, large):
+    host = Host(memory_limit="6MiB")
+    scanner, tail = Scanner(host), plan_of(host, cluster, large.table).ranges[-1]
+    assert_stamps(pa.Table.from_batches(scanner.batches([tail])), large)
+    assert scanner.counters()["SpilledRuns"] > 64
+
+
+def test_when_memory_is_short_small_tails_stay_in_it_and_spilled_ones_share_a_file(cluster, large, tmp_path):
+    host = Host(memory_limit=str(BUDGET), spill_dir=str(tmp_path))
+    tail = plan_of(host, cluster, large.table).ranges[-1]
+    stop = int(tail["fluss.log_stop_offset"])
+
+    def paused_on(start, stop):
+        scanner = Scanner(host)
+        scanner.set_batch_rows(1)
+        scanner.open({**tail, "fluss.log_start_offset": str(start), "fluss.log_stop_offset": str(stop)})
+        scanner.next()
+        return scanner
+
+    # These fill the half of the budget that is there to spare, until one spills.
+    paused = [paused_on(stop - 5000, stop)]
+    while not paused[-1].counters()["SpilledRuns"]:
+        paused.append(paused_on(stop - 5000 - len(paused), stop))
+    for n in range(40):
+        assert paused_on(stop - 6000 - n, stop).counters()["SpilledRuns"] > 0
+        assert paused_on(stop - 10 - n, stop - n).counters()["SpilledRuns"] == 0
+    assert sum(str(tmp_path) in file for file in open_files()) == 1
+
+
+def test_idle_connections_are_bounded_however_many_logins_there_are(cluster, orders):
+    host, before = Host(), len(open_files())
+    for n in range(300):
+        login = {
+            "fluss.client.security.sasl.username": f"user{n}",
+            "fluss.client.security.sasl.password": "x",
+        }
+        assert len(Scanner(host, login).rows([doris_range(cluster, orders, "LOG", 0, 5)])) == 5
+    assert len(open_files()) - before <= 130
 
 
 def test_spill_files_are_private_and_gone_after_a_kill(host, cluster, large, limited, tmp_path):

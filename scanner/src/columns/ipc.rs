@@ -4,15 +4,17 @@
 //! buffer of every column, which Java always writes. On small batches those are most of the work.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, make_array};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use arrow::ipc::{self, CompressionType};
+use lz4_flex::frame::FrameDecoder;
 
 use super::validate;
 use crate::error::{Error, Result, bail, error};
-use crate::host::{Context, Reservation};
+use crate::host::{Budget, Context, Reservation};
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
 /// The stated length of a buffer that compression did not shrink.
@@ -23,9 +25,10 @@ const MAX_BUFFER_BYTES: i64 = 1 << 30;
 #[derive(Default)]
 pub struct IpcDecoder {
     zstd: Option<zstd::bulk::Decompressor<'static>>,
-    /// For the largest message so far.
+    /// For the largest message so far, unless it was handed over.
     memory: Option<Reservation>,
     decoded_bytes: usize,
+    budget: Option<Arc<Budget>>,
 }
 
 /// The field nodes and buffers of one message, which list its columns depth first.
@@ -44,7 +47,18 @@ fn damaged(what: impl std::fmt::Display) -> Error {
 impl IpcDecoder {
     /// One that reserves each buffer before it makes it.
     pub(crate) fn counted(context: &Context) -> Self {
-        Self { memory: Some(context.memory.reservation()), ..Self::default() }
+        Self {
+            memory: Some(context.memory.reservation()),
+            budget: Some(context.host.budget().clone()),
+            ..Self::default()
+        }
+    }
+
+    /// The consumer of the last message counts up to `bytes` of it from here on.
+    pub(crate) fn hand_over(&mut self, bytes: usize) {
+        if let Some(memory) = &mut self.memory {
+            memory.shrink_to(self.decoded_bytes.saturating_sub(bytes));
+        }
     }
 
     fn reserve(&mut self, bytes: usize) -> Result<()> {
@@ -88,30 +102,46 @@ impl IpcDecoder {
         columns.iter().map(column).collect()
     }
 
-    fn decompress(&mut self, codec: CompressionType, stored: &[u8]) -> Result<Vec<u8>> {
+    fn decompress(&mut self, codec: CompressionType, stored: &[u8]) -> Result<Buffer> {
         let (length, compressed) =
             stored.split_first_chunk().ok_or_else(|| damaged("a buffer has no length"))?;
         let length = match i64::from_le_bytes(*length) {
-            NOT_COMPRESSED => return self.reserve(compressed.len()).map(|()| compressed.to_vec()),
-            0 => return Ok(Vec::new()),
+            NOT_COMPRESSED => return self.copy(compressed),
+            0 => return Ok(Buffer::from_vec(Vec::<u8>::new())),
             length @ 1..=MAX_BUFFER_BYTES => length as usize,
             length => bail!(Corrupt, "a buffer claims {length} bytes; the limit is 1 GiB"),
         };
         self.reserve(length)?;
-        let mut bytes = Vec::with_capacity(length);
-        let written = match codec {
-            CompressionType::ZSTD => {
+        let mut pooled = self.budget.as_ref().and_then(|budget| budget.pooled(length));
+        let mut bytes = Vec::with_capacity(if pooled.is_some() { 0 } else { length });
+        let written = match (codec, &mut pooled) {
+            (CompressionType::ZSTD, Some(block)) => {
+                self.zstd.get_or_insert_default().decompress_to_buffer(compressed, block.as_mut())
+            }
+            (CompressionType::ZSTD, None) => {
                 self.zstd.get_or_insert_default().decompress_to_buffer(compressed, &mut bytes)
             }
-            CompressionType::LZ4_FRAME => {
-                lz4_flex::frame::FrameDecoder::new(compressed).take(length as u64).read_to_end(&mut bytes)
+            (CompressionType::LZ4_FRAME, Some(block)) => {
+                FrameDecoder::new(compressed).read_exact(block.as_mut()).map(|()| length)
             }
-            other => bail!(Unsupported, "unknown Arrow compression {other:?}"),
+            (CompressionType::LZ4_FRAME, None) => {
+                FrameDecoder::new(compressed).take(length as u64).read_to_end(&mut bytes)
+            }
+            (other, _) => bail!(Unsupported, "unknown Arrow compression {other:?}"),
         };
         if written.map_err(damaged)? != length {
             return Err(damaged("a buffer is not as long as it claims"));
         }
-        Ok(bytes)
+        Ok(pooled.map_or_else(|| Buffer::from_vec(bytes), |block| block.into_bytes().into()))
+    }
+
+    fn copy(&mut self, stored: &[u8]) -> Result<Buffer> {
+        self.reserve(stored.len())?;
+        let Some(mut block) = self.budget.as_ref().and_then(|budget| budget.pooled(stored.len())) else {
+            return Ok(Buffer::from_vec(stored.to_vec()));
+        };
+        block.as_mut().copy_from_slice(stored);
+        Ok(block.into_bytes().into())
     }
 }
 
@@ -171,16 +201,15 @@ where
             rest.get(..usize::try_from(place.length()).ok()?)
         });
         let stored = stored.ok_or_else(|| damaged("a buffer lies outside the body"))?;
-        Ok(Buffer::from_vec(match self.codec {
-            Some(codec) if !stored.is_empty() => self.decoder.decompress(codec, stored)?,
-            _ => self.decoder.reserve(stored.len()).map(|()| stored.to_vec())?,
-        }))
+        match self.codec {
+            Some(codec) if !stored.is_empty() => self.decoder.decompress(codec, stored),
+            _ => self.decoder.copy(stored),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
 
     use arrow::array::{Int64Array, ListArray, RecordBatch, StringArray};
     use arrow::datatypes::Int32Type;

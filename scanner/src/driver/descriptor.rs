@@ -185,6 +185,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn version_1_is_read_whole() {
+        // What laketail 0.1.0 wrote for `SELECT id FROM db.t0 WHERE id < 5`.
+        let Descriptor { schema, ranges, .. } =
+            Descriptor::decode(include_bytes!("../../../fuzz/corpus/descriptors/version-1")).unwrap();
+        let range = ranges.get(0).unwrap();
+        assert_eq!((schema.field(0).name().as_str(), ranges.len()), ("id", 1));
+        assert_eq!((&*range["fluss.range_type"], &*range["laketail.where"]), ("PK_FULL", "id < 5"));
+    }
+
+    #[test]
     fn a_descriptor_comes_back_whole_or_not_at_all() {
         let filtered =
             SharedRange { own: [("a".into(), String::new())].into(), condition: Some("a = 1".into()) };

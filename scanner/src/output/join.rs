@@ -52,7 +52,7 @@ impl Pending {
                 break;
             }
         }
-        // A part that is larger than a full batch is the last that its source decoded, and counts there.
+        // A part that is larger than a full batch is the last that its source decoded, and the rest counts there.
         let bytes: usize = parts.iter().map(RecordBatch::get_array_memory_size).sum();
         self.memory.need(bytes.min(self.max_joined_bytes) * parts.len().min(2))?;
         Ok(match &parts[..] {

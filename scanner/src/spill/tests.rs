@@ -36,7 +36,7 @@ proptest! {
             let mut sorter = Sorter::new(&context, changes(&[]).rows.schema_ref(), &[1]).unwrap();
             log.chunks(77).for_each(|chunk| sorter.push(changes(chunk)).unwrap());
             let runs = sorter.into_runs().unwrap();
-            assert!(runs.len() <= 4);
+            assert!(runs.iter().map(|run| run.largest_block()).sum::<usize>() <= 256 << 10);
             layers(&context, &runs, gives_rows).unwrap()
         };
         let merged = RunMerge::new(spilled(&newer, gives_rows).into_iter().chain(spilled(&older, true)).collect());

@@ -1,4 +1,5 @@
 import org.apache.fluss.client.table.Table;
+import org.apache.fluss.client.table.writer.AppendWriter;
 import org.apache.fluss.client.table.writer.UpsertWriter;
 import org.apache.fluss.row.BinaryString;
 import org.apache.fluss.row.GenericRow;
@@ -21,5 +22,22 @@ final class Bulk {
             }
         }
         writer.flush();
+    }
+
+    /** Rows of an id and a text of {@code length} characters, of which there are {@code distinct} different ones. */
+    static void longStrings(Table table, JsonNode request) {
+        boolean keyed = table.getTableInfo().hasPrimaryKey();
+        UpsertWriter upserts = keyed ? table.newUpsert().createWriter() : null;
+        AppendWriter appends = keyed ? null : table.newAppend().createWriter();
+        for (int id = request.get("start").asInt(); id < request.get("stop").asInt(); id++) {
+            String text = "%08d".formatted(id % request.get("distinct").asInt()).repeat(request.get("length").asInt() / 8);
+            GenericRow row = GenericRow.of(id, BinaryString.fromString(text));
+            if (keyed) {
+                upserts.upsert(row);
+            } else {
+                appends.append(row);
+            }
+        }
+        (keyed ? upserts : appends).flush();
     }
 }

@@ -65,6 +65,7 @@ public final class Client {
                 .action("grant", this::grant)
                 .action("write", this::write)
                 .action("bulk", request -> Bulk.change(connection.getTable(path(request)), request))
+                .action("long_strings", request -> Bulk.longStrings(connection.getTable(path(request)), request))
                 .action("tier", this::tier)
                 .action("reconnect", request -> reconnect())
                 .query("lake_splits", request -> Lakes.splits(tiering.folder(path(request))))

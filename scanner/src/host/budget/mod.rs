@@ -10,12 +10,13 @@
 mod account;
 mod ledger;
 mod observer;
+mod pool;
 mod reservation;
 mod shelf;
 #[cfg(test)]
 mod tests;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -23,6 +24,7 @@ use tokio::sync::Semaphore;
 pub(crate) use self::account::Account;
 use self::ledger::Ledger;
 pub(crate) use self::observer::Observer;
+use self::pool::{Block, Pool};
 pub(crate) use self::reservation::Reservation;
 use self::shelf::Item;
 pub(crate) use self::shelf::{Cost, Shelved};
@@ -35,6 +37,7 @@ pub(crate) struct Budget {
     stall_timeout: Duration,
     ledger: Mutex<Ledger>,
     changed: Condvar,
+    pool: Arc<Pool>,
     pub(super) observer: Observer,
     /// Replays that all grew at once would leave each other no room, and take turns a batch at a time.
     pub(crate) replays: Semaphore,
@@ -49,6 +52,7 @@ impl Budget {
             stall_timeout,
             ledger: Mutex::new(Ledger::new(limit as usize)),
             changed: Condvar::default(),
+            pool: Arc::default(),
             observer: Observer::default(),
             replays: Semaphore::new((limit / BYTES_PER_REPLAY).clamp(2, 1 << 20) as usize),
             evict: OnceLock::new(),
@@ -63,6 +67,12 @@ impl Budget {
     /// The size that a decoded batch should stay under.
     pub(crate) fn batch_bytes(&self) -> usize {
         (self.limit / 128).clamp(64 << 10, 16 << 20)
+    }
+
+    /// Room for a large buffer, if memory is short. It does not count by itself.
+    pub(crate) fn pooled(&self, length: usize) -> Option<Block> {
+        let is_short = || self.replays.available_permits() == 0 || !self.ledger.lock().has_spare(0);
+        (length >= pool::SMALLEST_BYTES && is_short()).then(|| self.pool.take(length))?
     }
 
     pub(crate) fn evict_with(&self, evict: impl Fn() -> bool + Send + Sync + 'static) {

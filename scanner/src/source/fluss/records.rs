@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
 use arrow::datatypes::DataType;
 use bytes::Buf;
 
@@ -95,12 +96,23 @@ impl ArrowRecords {
             Entry::Vacant(entry) => entry.insert(Layout::new(&self.schemas, batch.schema_id, is_projected)?),
         };
         let arrays = self.decoder.decode(message, &layout.stored, batch.record_count)?;
+        self.decoder.hand_over(self.schemas.context.host.budget().batch_bytes());
         let stored = layout.sources.iter().map(|source| arrays[(*source)?].as_ref());
         let rows = assemble(&self.schemas.schema, stored, batch.record_count)?;
-        let rows =
-            if within.len() == rows.num_rows() { rows } else { rows.slice(within.start, within.len()) };
+        let rows = part_of(rows, &within)?;
         Ok((rows, change_types.map_or_else(|| vec![APPEND; within.len()], <[u8]>::to_vec)))
     }
+}
+
+/// A small part is copied, or else a tail of ten rows would hold the whole batch's memory.
+fn part_of(rows: RecordBatch, within: &Range<usize>) -> Result<RecordBatch> {
+    if within.len() == rows.num_rows() {
+        return Ok(rows);
+    }
+    if 2 * within.len() > rows.num_rows() || rows.num_columns() == 0 {
+        return Ok(rows.slice(within.start, within.len()));
+    }
+    Ok(take_record_batch(&rows, &UInt32Array::from_iter_values(within.start as u32..within.end as u32))?)
 }
 
 impl Layout {

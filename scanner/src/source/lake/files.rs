@@ -15,6 +15,7 @@ use super::evolution::Written;
 use super::options::check_orc_instants;
 use super::prune::Pruning;
 use super::remote_pages::End;
+use super::stack::StackNeed;
 use super::{LakeTable, TimeCheck, WantedColumns, avro, orc, parquet};
 use crate::columns::{ChangeStream, Changes, RowStream, assemble, deferred, expanded_bytes, types};
 use crate::error::{Error, Result, bail, error};
@@ -103,7 +104,8 @@ impl LakeTable {
                 Some(End::request(context, self.storage.file(&file.slice.path), meta.file_size as u64));
         }
         let (table, context, name) = (self.clone(), context.clone(), file.name());
-        let changes = deferred(move || {
+        let stack = StackNeed::of(self.schema.fields());
+        let mut changes = deferred(move || {
             context.counters.add(Counter::LakeFiles, 1);
             let deletions = file
                 .slice
@@ -115,7 +117,8 @@ impl LakeTable {
                 .open_file(&context, file, &schema, &views, pruning.as_ref(), times)?
                 .into_changes(&context, schema, deletions))
         });
-        Box::new(changes.map(move |changes| changes.map_err(|error| error.during(&name))))
+        let mut next = move || stack.check().and_then(|()| changes.next().transpose());
+        Box::new(std::iter::from_fn(move || next().map_err(|error| error.during(&name)).transpose()))
     }
 
     fn read_deletions(&self, context: &Context, place: &Deletions) -> Result<DeletionVector> {

@@ -8,6 +8,7 @@ use paimon::DataSplit;
 
 use super::LakeTable;
 use super::options::check_orc_instants;
+use super::stack::StackNeed;
 use crate::columns::{ChangeStream, Changes, assemble, holding};
 use crate::error::{Result, bail};
 use crate::host::{Context, Counter};
@@ -38,7 +39,9 @@ impl LakeTable {
         let mut stream = builder.new_read()?.to_arrow(std::slice::from_ref(split))?;
         let context = context.clone();
         let mut decoded = context.memory.reservation();
+        let stack = StackNeed::of(self.schema.fields());
         let mut next = move || {
+            stack.check()?;
             let Some(rows) = context.wait("reading the lake", async { Ok(stream.try_next().await?) })? else {
                 return Ok(None);
             };

@@ -21,6 +21,7 @@ mod prune;
 mod remote_pages;
 mod rest;
 mod snapshots;
+mod stack;
 mod statistics;
 mod table;
 pub(crate) mod thrift;
