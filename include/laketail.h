@@ -61,13 +61,14 @@ enum LaketailCode
   LAKETAIL_CODE_OK = 0,
   // A range, option, setting, statement or argument is malformed, or a call came out of order.
   LAKETAIL_CODE_INVALID_INPUT = 1,
-  // A table, column, partition or bucket does not exist.
+  // A database, table or column does not exist. A scanner says `LAKETAIL_CODE_STALE` instead.
   LAKETAIL_CODE_NOT_FOUND = 2,
   // The input is valid, but laketail cannot read it.
   LAKETAIL_CODE_UNSUPPORTED = 3,
   // Authentication or authorization failed, or a driver is not the allowed one.
   LAKETAIL_CODE_PERMISSION_DENIED = 4,
-  // A server or the storage failed, or stayed silent for `stall_timeout`.
+  // A server or the storage failed, or stayed silent for `stall_timeout`; or other open ranges leave no
+  // memory for a new one. The range may be opened again later.
   LAKETAIL_CODE_UNAVAILABLE = 5,
   // What was planned is no longer there. Planning again may succeed.
   LAKETAIL_CODE_STALE = 6,
@@ -113,7 +114,7 @@ typedef int32_t LaketailLogLevel;
 typedef struct LaketailError LaketailError;
 
 // What all scans of a process share: settings, I/O threads, connections and replayed tails.
-// Any threads may use it at once.
+// Any threads may use it at once. In a forked child it and its scanners only give errors; make a new one.
 typedef struct LaketailHost LaketailHost;
 
 // The ranges of a statement. Any threads may read it at once.
@@ -135,7 +136,8 @@ typedef void (*LaketailLogFn)(void *context, LaketailLogLevel level, const char 
 
 // Told that `bytes` more count against `memory_limit`, or fewer if negative. Returning false refuses a
 // growth: the scan then spills or reads less far ahead, or fails with `LAKETAIL_CODE_LIMIT_EXCEEDED`.
-// It is called from any thread, one call at a time, and must not block, throw or call laketail.
+// It is called from any thread, one call at a time, with no lock of laketail held. It must not throw or
+// call laketail.
 typedef bool (*LaketailMemoryFn)(void *context, int64_t bytes);
 
 // What a caller needs to put the rows of a plan's ranges together.
@@ -219,6 +221,13 @@ struct LaketailError *laketail_scanner_new(const struct LaketailHost *host,
                                            const struct LaketailPair *scan_properties,
                                            size_t property_count,
                                            struct LaketailScanner **out);
+
+// As `laketail_host_observe_memory`, for this scanner alone, so that a host can charge its query. A tail
+// that ranges share is charged to the scanner that read it. By the time that `observer` is replaced or
+// the scanner is freed, its changes add up to zero, and it is not called again.
+struct LaketailError *laketail_scanner_observe_memory(const struct LaketailScanner *scanner,
+                                                      LaketailMemoryFn observer,
+                                                      void *context);
 
 // Gives the batches of ranges opened from now on this struct schema, whose columns are matched by name.
 // A value that does not fit it is an error. `schema` stays the caller's; null undoes the request.
