@@ -130,15 +130,18 @@ class Host:
         return Plan(pa.Schema._import_from_c(ctypes.addressof(schema)), ranges, limit, info.is_count)
 
 
+def _free_scanner(handle: c_void_p, outliving: list[object]) -> None:
+    _library.laketail_scanner_free(handle)
+    outliving.clear()
+
+
 class Scanner:
     def __init__(self, host: Host, properties: Properties | None = None) -> None:
         self.handle = c_void_p()
         self.schema: pa.Schema = None
         call("scanner_new", host.handle, *_pairs(properties), byref(self.handle))
         self._outliving: list[object] = [host]
-        self.close = weakref.finalize(
-            self, lambda handle, _: _library.laketail_scanner_free(handle), self.handle, self._outliving
-        )
+        self.close = weakref.finalize(self, _free_scanner, self.handle, self._outliving)
 
     def observe_memory(self, refuses: Callable[[int], bool] = lambda _: False) -> Memory:
         """As the host's, for this scanner alone."""

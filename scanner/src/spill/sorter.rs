@@ -17,6 +17,7 @@ const BATCHES_PER_RUN: usize = 8;
 const LONGEST_NEEDED_RUN: usize = 16 << 20;
 /// Once all goes to disk, longer runs would only take memory from tails that fit.
 const LONGEST_LATER_RUN: usize = 64 << 20;
+const MOST_HEADROOM: usize = 16 << 20;
 
 pub(crate) struct Sorter {
     context: Context,
@@ -57,7 +58,10 @@ impl Sorter {
         let shortest_run = LONGEST_NEEDED_RUN.min(BATCHES_PER_RUN * budget.batch_bytes()).min(budget.share());
         let longest_run =
             budget.share().min(if self.runs.is_empty() { usize::MAX } else { LONGEST_LATER_RUN });
-        if bytes <= longest_run && self.memory.ask(bytes) {
+        // A tail that took the last bytes that the host allows would leave none to read its next batch with.
+        let headroom = (bytes / 2).min(MOST_HEADROOM);
+        if bytes <= longest_run && self.memory.ask(bytes + headroom) {
+            self.memory.shrink_to(bytes);
             Ok(())
         } else if bytes <= shortest_run {
             self.memory.need(bytes)
