@@ -48,6 +48,19 @@ struct ArrowArray {
 
 #endif  // ARROW_C_DATA_INTERFACE
 
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+  int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
+  int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *out);
+  const char *(*get_last_error)(struct ArrowArrayStream *);
+  void (*release)(struct ArrowArrayStream *);
+  void *private_data;
+};
+
+#endif  // ARROW_C_STREAM_INTERFACE
+
 // Changes whenever a program built against an older header could misbehave.
 #define LAKETAIL_ABI_VERSION 1
 
@@ -131,7 +144,8 @@ typedef struct LaketailPair {
 } LaketailPair;
 
 // Takes one log line, which is valid only during the call. It is called from any thread, also from
-// several at once, until the host and all its scanners are freed. It must not throw or call laketail.
+// several at once, until the host and all its scanners and streams are freed. It must not throw or call
+// laketail.
 typedef void (*LaketailLogFn)(void *context, LaketailLogLevel level, const char *line);
 
 // Told that `bytes` more count against `memory_limit`, or fewer if negative. Returning false refuses a
@@ -184,12 +198,12 @@ struct LaketailError *laketail_host_new(const struct LaketailPair *settings,
                                         struct LaketailHost **out);
 
 // Has `observer` told of every reservation, starting with what is in use now. By the time that it is
-// replaced, or the host and all its scanners are freed, its changes add up to zero.
+// replaced, or the host and all its scanners and streams are freed, its changes add up to zero.
 struct LaketailError *laketail_host_observe_memory(const struct LaketailHost *host,
                                                    LaketailMemoryFn observer,
                                                    void *context);
 
-// Frees the handle. Plans, scanners and batches made with it stay valid.
+// Frees the handle. Plans, scanners, streams and batches made with it stay valid.
 void laketail_host_free(struct LaketailHost *host);
 
 // Plans `sql` on the cluster `uri`, which is "fluss://host:port[,host:port]". `options` have the
@@ -212,6 +226,14 @@ struct LaketailError *laketail_plan_range(const struct LaketailPlan *plan,
                                           size_t index,
                                           const struct LaketailPair **pairs,
                                           size_t *pair_count);
+
+// Reads the plan as one result, with the statement's count and limit, on `threads` threads. With 1, the ranges
+// are read in order on the thread that takes the batches. The caller releases `out`, which may outlive
+// `plan`; that stops the reading.
+struct LaketailError *laketail_plan_execute(const struct LaketailHost *host,
+                                            const struct LaketailPlan *plan,
+                                            size_t threads,
+                                            struct ArrowArrayStream *out);
 
 // Frees `plan`.
 void laketail_plan_free(struct LaketailPlan *plan);

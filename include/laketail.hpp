@@ -30,7 +30,7 @@ class Error : public std::runtime_error {
   LaketailCode code_;
 };
 
-// Owns an ArrowSchema or ArrowArray. An importer may move it out through get().
+// Owns an ArrowSchema, ArrowArray or ArrowArrayStream. An importer may move it out through get().
 template <typename Struct>
 class Owned {
  public:
@@ -54,6 +54,7 @@ class Owned {
 
 using Schema = Owned<ArrowSchema>;
 using Batch = Owned<ArrowArray>;
+using Stream = Owned<ArrowArrayStream>;
 
 namespace detail {
 
@@ -103,10 +104,8 @@ class Host {
   }
 
   Plan plan(const std::string& uri, const std::string& sql, const Properties& options = {}) const {
-    auto pairs = detail::pairs(options);
-    LaketailPlan* raw = nullptr;
-    detail::check(laketail_plan_new(get(), detail::c_str(uri), detail::c_str(sql), pairs.data(), pairs.size(), &raw));
-    detail::Handle<LaketailPlan> handle(raw, laketail_plan_free);
+    auto handle = new_plan(uri, sql, options);
+    const LaketailPlan* raw = handle.get();
 
     Plan plan;
     LaketailPlanInfo info{};
@@ -123,13 +122,50 @@ class Host {
     return plan;
   }
 
+  // Plans `sql` and reads it as one result. See laketail_plan_execute.
+  Stream query(const std::string& uri, const std::string& sql, const Properties& options = {},
+               size_t threads = 1) const {
+    auto query = std::make_unique<Query>(Query{shared_, {}});
+    detail::check(laketail_plan_execute(get(), new_plan(uri, sql, options).get(), threads, query->rows.get()));
+    Stream stream;
+    *stream.get() = {Query::get_schema, Query::get_next, Query::get_last_error, Query::release, query.release()};
+    return stream;
+  }
+
   const LaketailHost* get() const noexcept { return shared_->handle.get(); }
 
  private:
+  detail::Handle<LaketailPlan> new_plan(const std::string& uri, const std::string& sql,
+                                        const Properties& options) const {
+    auto pairs = detail::pairs(options);
+    LaketailPlan* raw = nullptr;
+    detail::check(laketail_plan_new(get(), detail::c_str(uri), detail::c_str(sql), pairs.data(), pairs.size(), &raw));
+    return {raw, laketail_plan_free};
+  }
+
   // The handle is declared last, so it is freed before the logger that it calls.
   struct Shared {
     Logger logger;
     detail::Handle<LaketailHost> handle{nullptr, laketail_host_free};
+  };
+
+  // Keeps the logger alive for as long as the rows may call it, wherever an importer moves their stream.
+  struct Query {
+    std::shared_ptr<Shared> host;
+    Stream rows;
+
+    static ArrowArrayStream* inner(ArrowArrayStream* outer) {
+      return static_cast<Query*>(outer->private_data)->rows.get();
+    }
+    static int get_schema(ArrowArrayStream* outer, ArrowSchema* out) {
+      return inner(outer)->get_schema(inner(outer), out);
+    }
+    static int get_next(ArrowArrayStream* outer, ArrowArray* out) { return inner(outer)->get_next(inner(outer), out); }
+    static const char* get_last_error(ArrowArrayStream* outer) { return inner(outer)->get_last_error(inner(outer)); }
+    static void release(ArrowArrayStream* outer) {
+      delete static_cast<Query*>(outer->private_data);
+      outer->release = nullptr;
+    }
   };
 
   static void log(void* shared, LaketailLogLevel level, const char* line) noexcept {

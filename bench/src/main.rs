@@ -123,7 +123,7 @@ fn read(host: &Host, request: &Request) -> Result<Tally> {
         .plans
         .then(|| laketail::plan(host, &request.uri, &request.sql, &Properties::new()))
         .transpose()?;
-    for range in plan.map_or_else(|| request.ranges.clone().into(), |plan| plan.ranges) {
+    for range in plan.map_or_else(|| request.ranges.clone(), |plan| plan.ranges.iter().collect()) {
         scanner.open(range)?;
         while let Some(batch) = scanner.next_batch()? {
             tally.add(&batch);

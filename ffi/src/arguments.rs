@@ -15,6 +15,10 @@ pub(crate) fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
     pointer.ok_or_else(|| invalid(format!("`{name}` is null")))
 }
 
+pub(crate) fn present<T>(pointer: *mut T, name: &str) -> Result<*mut T> {
+    required((!pointer.is_null()).then_some(pointer), name)
+}
+
 pub(crate) fn free<T>(handle: Option<Box<T>>) {
     let _nobody_to_tell = guard(|| {
         drop(handle);

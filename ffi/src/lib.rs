@@ -7,3 +7,4 @@ mod guard;
 mod home;
 mod hooks;
 mod jni;
+mod stream;

@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use arrow::error::ArrowError;
 
@@ -36,7 +37,9 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    may_pass: bool,
+    is_transient: bool,
+    /// Its text is in `message` too.
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The result of a laketail call.
@@ -45,12 +48,27 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), may_pass: false }
+        Self { kind, message: message.into(), is_transient: false, source: None }
     }
 
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Whether the same statement may succeed later, once it is planned and read again.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Stale)
+    }
+
+    /// Keeps the failure of a library or of the system that this one reports.
+    pub(crate) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    /// For a caller that knows what the failure means.
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Puts what was being done in front of the message.
@@ -59,12 +77,12 @@ impl Error {
     }
 
     /// Says whether the same request may succeed in a moment.
-    pub(crate) fn passing(self, may_pass: bool) -> Self {
-        Self { may_pass, ..self }
+    pub(crate) fn with_transient(self, is_transient: bool) -> Self {
+        Self { is_transient, ..self }
     }
 
-    pub(crate) fn may_pass(&self) -> bool {
-        self.may_pass
+    pub(crate) fn is_transient(&self) -> bool {
+        self.is_transient
     }
 }
 
@@ -73,6 +91,7 @@ impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         let is_overflow = matches!(error, ArrowError::OffsetOverflowError(_));
         Self::new(if is_overflow { ErrorKind::LimitExceeded } else { ErrorKind::Corrupt }, error.to_string())
+            .caused_by(error)
     }
 }
 

@@ -8,24 +8,27 @@ use arrow::datatypes::{DataType, TimeUnit};
 use crate::columns::types;
 use crate::filter::{Extent, Filter, Value};
 use crate::range::{Lookup, Properties, Range};
-use crate::source::{fluss, lake};
+use crate::source::fluss;
 use crate::sql::{Select, parse_condition};
 
 /// Takes one input.
 pub type Target = fn(&[u8]);
 
 /// By the name of its folder under `fuzz/corpus`.
-pub const TARGETS: [(&str, Target); 10] = [
+pub const TARGETS: [(&str, Target); 13] = [
     ("ranges", ranges),
     ("doris_types", doris_types),
     ("sql", sql),
-    ("descriptors", crate::driver::descriptor::fuzz),
+    ("descriptors", crate::session::descriptor::fuzz),
     ("frames", fluss::fuzzing::frames),
     ("log_batches", fluss::fuzzing::log_batches),
     ("rows", fluss::fuzzing::rows),
     ("sst_blocks", fluss::fuzzing::sst_blocks),
     ("split_framing", crate::range::fuzz_split_framing),
-    ("parquet_lengths", lake::thrift::fuzz),
+    ("parquet_lengths", crate::files::fuzzing::parquet_lengths),
+    ("parquet_pages", crate::files::fuzzing::parquet_pages),
+    ("orc", crate::files::fuzzing::orc),
+    ("deletion_vectors", crate::files::fuzzing::deletion_vectors),
 ];
 
 /// A line for each `key=value`.
@@ -39,14 +42,18 @@ fn properties(input: &[u8]) -> Properties {
 
 fn ranges(input: &[u8]) {
     let Ok(range) = Range::parse(&properties(input)) else { return };
-    // Printing leaves secrets out, and then a range may no longer be whole.
-    if let Ok(again) = Range::parse(&range.print()) {
-        assert_eq!((again.kind.to_string(), again.wanted), (range.kind.to_string(), range.wanted));
+    // Printing leaves secrets out, and a reader adds them again.
+    let mut printed = range.print();
+    printed.insert(crate::range::keys::SASL_PASSWORD.into(), "secret".into());
+    if matches!(range.kind, crate::range::RangeKind::Adbc(_)) {
+        printed.insert(crate::range::keys::URI.into(), "secret".into());
     }
+    let again = Range::parse(&printed).expect("a printed range parses");
+    assert_eq!((again.kind.to_string(), again.wanted), (range.kind.to_string(), range.wanted));
 }
 
 fn doris_types(input: &[u8]) {
-    drop(crate::plugin::column_types(Lookup::new(&properties(input))));
+    drop(crate::doris::column_types(Lookup::new(&properties(input))));
 }
 
 fn sql(input: &[u8]) {
@@ -64,16 +71,20 @@ fn sql(input: &[u8]) {
         ("x", DataType::Binary, moment),
         ("d", DataType::Date32, moment),
         ("t", types::TIME, "12:30:45"),
-        ("w", types::timestamp(TimeUnit::Nanosecond, false), moment),
+        ("w", types::timestamp(TimeUnit::Nanosecond, types::Clock::Wall), moment),
     ];
     let column =
         |(name, data_type, text)| (name, cast(&StringArray::from(vec![text]), &data_type).expect("it casts"));
     let row = RecordBatch::try_from_iter(columns.map(column)).expect("one row each");
-    let Ok(Some(filter)) = Filter::new(&select.condition, row.schema_ref(), false) else { return };
+    let Ok(Some(filter)) =
+        Filter::new(&select.condition, &crate::filter::FilterSchema::as_stored(row.schema()))
+    else {
+        return;
+    };
     let extent =
         |field: &arrow::datatypes::Field| Value::at(row.column_by_name(field.name())?, 0).map(Extent::only);
     assert!(
-        filter.may_pass(extent)
+        filter.may_match(extent)
             || !filter.passes(&row, &Default::default()).is_ok_and(|passes| passes.value(0))
     );
     drop(filter.passes(&row, &Default::default()));

@@ -23,45 +23,57 @@
 //! # Ok::<(), laketail::Error>(())
 //! ```
 
+mod catalog;
 mod columns;
+mod drivers;
 mod error;
+mod files;
 mod filter;
 mod host;
+#[cfg(test)]
+mod layout_tests;
 mod merge;
 mod output;
 mod plan;
 mod range;
 #[cfg(test)]
 mod reference;
+#[cfg(test)]
+mod released_tests;
 mod scan;
 mod source;
 mod spill;
 mod sql;
+mod storage;
 mod suggest;
 mod verify;
 
 pub use arrow;
+pub use drivers::DriverReport;
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Cancellation, Counters, Host, LogLevel, Settings};
+pub use host::{Cancellation, Counters, LogLevel, Settings};
 pub use plan::{Column, Plan, Ranges, describe, explain, plan, tables};
 pub use range::{Properties, planned_limit};
-pub use scan::Scanner;
-pub use source::adbc::{DriverReport, check_driver};
+pub use scan::{Execution, Host, Progress, Rows, Scanner, execute_ranges};
+pub use session::check_driver;
 pub use verify::{Difference, Verification, verify};
 
 // What is hidden below serves `liblaketail.so`, the fuzzer and the benchmarks, and is not a stable interface.
 #[doc(hidden)]
-pub mod driver;
+pub mod doris;
 #[doc(hidden)]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 #[doc(hidden)]
-pub mod plugin;
-#[doc(hidden)]
 pub mod process;
+#[doc(hidden)]
+pub mod session;
 #[doc(hidden)]
 pub mod sync;
 #[doc(hidden)]
 pub use plan::is_option;
+#[doc(hidden)]
+pub use range::PrintedRange;
 
 /// The inner loops.
 #[doc(hidden)]

@@ -116,6 +116,17 @@ class Host:
         call("host_observe_memory", self.handle, self._callbacks[-1], None)
         return memory
 
+    def query(
+        self, uri: str, sql: str, threads: int = 1, options: Properties | None = None
+    ) -> pa.RecordBatchReader:
+        plan, stream = c_void_p(), _ArrowStruct()
+        call("plan_new", self.handle, uri.encode(), sql.encode(), *_pairs(options), byref(plan))
+        try:
+            call("plan_execute", self.handle, plan, c_size_t(threads), stream)
+        finally:
+            _library.laketail_plan_free(plan)
+        return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
+
     def plan(self, uri: str, sql: str, options: Properties | None = None) -> Plan:
         plan, info, schema = c_void_p(), _PlanInfo(), _ArrowStruct()
         call("plan_new", self.handle, uri.encode(), sql.encode(), *_pairs(options), byref(plan))

@@ -38,6 +38,16 @@ class Api:
     def plan(self, cluster, sql, options=None):
         return self.call("plan", of=self.host, uri=cluster.uri, sql=sql, options=options or {})
 
+    def query(self, cluster, sql, threads=1):
+        return self.call("query", of=self.host, uri=cluster.uri, sql=sql, threads=threads)
+
+    def drain(self, result):
+        rows = []
+        while (batch := self.call("next_of_rows", of=result)) is not None:
+            rows += rows_of(self.take(batch))
+        self.call("close", of=result)
+        return rows
+
     def take(self, batch):
         return table_of(self.call("take", of=batch))
 
@@ -264,3 +274,26 @@ def test_a_property_names_another_library(tmp_path):
         (tmp_path / "laketail.toml").write_text('beside_the_library = "1"')
         with throws("InvalidInput", "beside_the_library"):
             Api(jvm)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_statement_is_one_result(api, cluster, orders, threads):
+    def read(columns, rest=""):
+        return api.drain(api.query(cluster, f"SELECT {columns} FROM {orders.name} {rest}", threads))
+
+    assert_same_rows(read("*"), orders.rows)
+    assert read("COUNT(*)") == [(len(orders.rows),)]
+    some = set(read("*", "LIMIT 700"))
+    assert len(some) == 700 and some <= set(orders.rows)
+
+
+def test_a_result_does_not_go_on_without_a_batch_that_was_refused(api, cluster, orders):
+    result = api.query(cluster, f"SELECT * FROM {orders.name}")
+    api.call("limit", bytes=1024)
+    try:
+        with throws("LimitExceeded", "the allocator has room"):
+            api.call("next_of_rows", of=result)
+    finally:
+        api.call("limit", bytes=2**62)
+    with throws("InvalidInput", "the result is closed"):
+        api.call("next_of_rows", of=result)

@@ -4,24 +4,25 @@ use std::ffi::{c_char, c_void};
 
 use adbc_core::constants::ADBC_STATUS_OK;
 use adbc_core::error::{AdbcStatusCode, Status};
-use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcDatabase, FFI_AdbcError, FFI_AdbcStatement};
+use adbc_ffi::FFI_AdbcError;
 use scanner::process::Owned;
 use scanner::{ErrorKind, Result};
 
-use crate::arguments::{invalid, required, text};
+use crate::arguments::{invalid, present, text};
 use crate::guard::guard;
 
 /// Defines functions of the driver's table, and `fill`, which puts them there. Each gets the error
-/// argument last and runs inside the guard. ADBC's header says what callers promise of the pointers,
-/// and a body may rely on that.
+/// argument last and runs inside the guard.
+///
+/// A body may rely on *ADBC's promise*: each pointer is null or valid for the call, a handle's private data is
+/// what we put there, and a handle is not made or released while another call uses it.
 macro_rules! entries {
     ($($entry:ident($($argument:ident: $type:ty),*) $body:block)+) => {
         pub(super) fn fill(table: &mut adbc_ffi::FFI_AdbcDriver) {$({
             unsafe extern "C" fn entry($($argument: $type,)* error: *mut adbc_ffi::FFI_AdbcError) -> u8 {
-                // SAFETY: ADBC requires that each pointer is null or valid for the call, that a handle's
-                // private data is what we put there, and that a handle is not made or released while
-                // another call uses it. Null is checked for.
-                unsafe { $crate::adbc::call::status(error, || $body) }
+                let body = || $body;
+                // SAFETY: by ADBC's promise, `error` is null or valid.
+                unsafe { $crate::adbc::call::status(error, body) }
             }
             table.$entry = Some(entry);
         })+}
@@ -52,10 +53,6 @@ pub(super) unsafe fn status(error: *mut FFI_AdbcError, call: impl FnOnce() -> Re
     status.into()
 }
 
-pub(super) fn present<T>(pointer: *mut T, name: &str) -> Result<*mut T> {
-    required((!pointer.is_null()).then_some(pointer), name)
-}
-
 /// # Safety
 /// `pointer` is null or a C string.
 pub(super) unsafe fn optional_text(pointer: *const c_char, name: &str) -> Result<Option<String>> {
@@ -75,20 +72,18 @@ pub(super) trait Handle: Sized {
 
 macro_rules! handle {
     ($type:ty, $state:ty, $name:literal) => {
-        impl Handle for $type {
+        impl $crate::adbc::call::Handle for $type {
             type State = $state;
             const NAME: &str = $name;
 
-            unsafe fn private_data(handle: *mut Self) -> *mut *mut c_void {
+            unsafe fn private_data(handle: *mut Self) -> *mut *mut std::ffi::c_void {
                 // SAFETY: by the caller's promise.
                 unsafe { &raw mut (*handle).private_data }
             }
         }
     };
 }
-handle!(FFI_AdbcDatabase, super::database::Database, "database");
-handle!(FFI_AdbcConnection, super::connection::Connection, "connection");
-handle!(FFI_AdbcStatement, super::statement::Statement, "statement");
+pub(super) use handle;
 
 /// # Safety
 /// `handle` is null or valid, and no other call uses it.

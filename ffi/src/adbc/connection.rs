@@ -7,12 +7,12 @@ use ::scanner::sync::Mutex;
 use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcDatabase};
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
-use scanner::driver::{Metadata, Session, TablePath};
+use scanner::session::{Metadata, Session, TablePath};
 use scanner::{Properties, Result};
 
-use super::call::{create, entries, optional_text, present, release, state};
-use super::stream::export;
-use crate::arguments::{c_string, invalid, text};
+use super::call::{create, entries, handle, optional_text, release, state};
+use crate::arguments::{c_string, invalid, present, text};
+use crate::stream::export;
 
 #[derive(Default)]
 pub(super) struct Connection {
@@ -45,93 +45,143 @@ type Handle = *mut FFI_AdbcConnection;
 type Text = *const c_char;
 type Stream = *mut FFI_ArrowArrayStream;
 
+handle!(FFI_AdbcConnection, Connection, "connection");
+
+/// # Safety
+/// As for [`state`] and [`export`].
+unsafe fn answer(connection: Handle, request: Metadata, out: Stream) -> Result<()> {
+    // SAFETY: by the caller's promise.
+    unsafe { export(out, || session(connection)?.metadata(request)) }
+}
+
+/// # Safety
+/// `list` is null, or C strings with a null after the last.
+unsafe fn table_types(list: *const Text) -> Result<Option<Vec<String>>> {
+    if list.is_null() {
+        return Ok(None);
+    }
+    let mut names = Vec::new();
+    // SAFETY: by the caller's promise, as no element before this one was null.
+    while let Some(name) = unsafe { optional_text(*list.add(names.len()), "table_type") }? {
+        names.push(name);
+    }
+    Ok(Some(names))
+}
+
 entries! {
     ConnectionNew(connection: Handle) {
-        create(connection, Connection::default())
+        // SAFETY: by ADBC's promise, no other call uses the handle.
+        unsafe { create(connection, Connection::default()) }
     }
 
     ConnectionSetOption(connection: Handle, key: Text, value: Text) {
-        let (connection, key, value) = (state(connection)?, text(key, "key")?, text(value, "value")?);
-        match connection.session.get() {
-            Some(session) => return session.set_option(key, value),
-            None => connection.early_options.lock().insert(key.to_owned(), value.to_owned()),
-        };
+        // SAFETY: by ADBC's promise.
+        let (connection, key, value) = unsafe { (state(connection)?, text(key, "key")?, text(value, "value")?) };
+        if let Some(session) = connection.session.get() {
+            return session.set_option(key, value);
+        }
+        connection.early_options.lock().insert(key.to_owned(), value.to_owned());
         Ok(())
     }
 
     ConnectionInit(connection: Handle, database: *mut FFI_AdbcDatabase) {
-        let (connection, database) = (state(connection)?, state(database)?.session.get());
-        let session = database.ok_or_else(|| invalid("the database is not initialized"))?.connection();
-        connection.early_options.lock().iter().try_for_each(|(key, value)| session.set_option(key, value))?;
+        // SAFETY: by ADBC's promise.
+        let (connection, database) = unsafe { (state(connection)?, state(database)?) };
+        let session = database.session.get().ok_or_else(|| invalid("the database is not initialized"))?.connection();
+        for (key, value) in connection.early_options.lock().iter() {
+            session.set_option(key, value)?;
+        }
         connection.session.set(session).map_err(|_| invalid("the connection is already initialized"))
     }
 
     ConnectionGetOption(connection: Handle, key: Text, out: *mut c_char, length: *mut usize) {
-        let value = c_string(&session(connection)?.option(text(key, "key")?)?);
+        // SAFETY: by ADBC's promise.
+        let (session, key) = unsafe { (session(connection)?, text(key, "key")?) };
+        let value = c_string(&session.option(key)?);
         let needed = value.count_bytes() + 1;
-        if present(length, "length")?.replace(needed) >= needed {
-            present(out, "value")?.copy_from(value.as_ptr(), needed);
+        // SAFETY: by ADBC's promise.
+        let room = unsafe { present(length, "length")?.replace(needed) };
+        if room >= needed {
+            // SAFETY: by ADBC's promise, `out` has `room` bytes.
+            unsafe { present(out, "value")?.copy_from(value.as_ptr(), needed) };
         }
         Ok(())
     }
 
     ConnectionGetInfo(connection: Handle, codes: *const u32, count: usize, out: Stream) {
-        let codes = (!codes.is_null()).then(|| std::slice::from_raw_parts(codes, count).to_vec());
-        export(out, || session(connection)?.metadata(Metadata::Info(codes)))
+        // SAFETY: by ADBC's promise, there are `count` codes.
+        let codes = (!codes.is_null()).then(|| unsafe { std::slice::from_raw_parts(codes, count) }.to_vec());
+        // SAFETY: by ADBC's promise.
+        unsafe { answer(connection, Metadata::Info(codes), out) }
     }
 
     ConnectionGetObjects(
         connection: Handle, depth: c_int, catalog: Text, schema: Text, table: Text, types: *const Text,
         column: Text, out: Stream
     ) {
-        let listed = (0..).map_while(|index| optional_text(*types.add(index), "table_type").transpose());
-        let table_types = (!types.is_null()).then(|| listed.collect()).transpose()?;
-        let (tables, column) = (path(catalog, schema, table)?, optional_text(column, "column_name")?);
-        export(out, || session(connection)?.metadata(Metadata::Objects { depth, tables, table_types, column }))
+        // SAFETY: by ADBC's promise.
+        let (table_types, tables, column) =
+            unsafe { (table_types(types)?, path(catalog, schema, table)?, optional_text(column, "column_name")?) };
+        // SAFETY: by ADBC's promise.
+        unsafe { answer(connection, Metadata::Objects { depth, tables, table_types, column }, out) }
     }
 
     ConnectionGetTableTypes(connection: Handle, out: Stream) {
-        export(out, || session(connection)?.metadata(Metadata::TableTypes))
+        // SAFETY: by ADBC's promise.
+        unsafe { answer(connection, Metadata::TableTypes, out) }
     }
 
     ConnectionGetStatisticNames(connection: Handle, out: Stream) {
-        export(out, || session(connection)?.metadata(Metadata::StatisticNames))
+        // SAFETY: by ADBC's promise.
+        unsafe { answer(connection, Metadata::StatisticNames, out) }
     }
 
     ConnectionGetStatistics(
         connection: Handle, catalog: Text, schema: Text, table: Text, estimates: c_char, out: Stream
     ) {
-        let request = Metadata::Statistics(path(catalog, schema, table)?, estimates != 0);
-        export(out, || session(connection)?.metadata(request))
+        // SAFETY: by ADBC's promise.
+        unsafe { answer(connection, Metadata::Statistics(path(catalog, schema, table)?, estimates != 0), out) }
     }
 
     ConnectionGetTableSchema(
         connection: Handle, catalog: Text, schema: Text, table: Text, out: *mut FFI_ArrowSchema
     ) {
         let table = present(table.cast_mut(), "table_name")?;
-        let schema = session(connection)?.table_schema(path(catalog, schema, table)?)?;
-        present(out, "schema")?.write(schema.as_ref().try_into()?);
+        // SAFETY: by ADBC's promise.
+        let (session, path) = unsafe { (session(connection)?, path(catalog, schema, table)?) };
+        let schema = session.table_schema(path)?.as_ref().try_into()?;
+        // SAFETY: by ADBC's promise, `out` is null or writable.
+        unsafe { present(out, "schema")?.write(schema) };
         Ok(())
     }
 
     ConnectionReadPartition(connection: Handle, descriptor: *const u8, length: usize, out: Stream) {
-        let descriptor = std::slice::from_raw_parts(present(descriptor.cast_mut(), "descriptor")?, length);
-        export(out, || session(connection)?.read_partition(descriptor))
+        let descriptor = present(descriptor.cast_mut(), "descriptor")?;
+        // SAFETY: by ADBC's promise, the descriptor has `length` bytes.
+        let (descriptor, session) = unsafe { (std::slice::from_raw_parts(descriptor, length), session(connection)?) };
+        // SAFETY: by ADBC's promise, `out` is null or writable.
+        unsafe { export(out, || session.read_partition(descriptor)) }
     }
 
     ConnectionCancel(connection: Handle) {
-        session(connection).map(Session::cancel)
+        // SAFETY: by ADBC's promise.
+        unsafe { session(connection) }?.cancel();
+        Ok(())
     }
 
     ConnectionCommit(connection: Handle) {
-        session(connection).map(Session::commit)
+        // SAFETY: by ADBC's promise.
+        unsafe { session(connection) }?.commit();
+        Ok(())
     }
 
     ConnectionRollback(connection: Handle) {
-        session(connection)?.rollback()
+        // SAFETY: by ADBC's promise.
+        unsafe { session(connection) }?.rollback()
     }
 
     ConnectionRelease(connection: Handle) {
-        release(connection)
+        // SAFETY: by ADBC's promise, no other call uses the handle.
+        unsafe { release(connection) }
     }
 }

@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use ::scanner::sync::Mutex;
 use adbc_ffi::FFI_AdbcDatabase;
 use scanner::Properties;
-use scanner::driver::Session;
+use scanner::session::Session;
 
-use super::call::{create, entries, release, state};
+use super::call::{create, entries, handle, release, state};
 use crate::arguments::{invalid, text};
 use crate::home::shared_host;
 
@@ -18,27 +18,35 @@ pub(super) struct Database {
     pub(super) session: OnceLock<Session>,
 }
 
+handle!(FFI_AdbcDatabase, Database, "database");
+
 entries! {
     DatabaseNew(database: *mut FFI_AdbcDatabase) {
-        create(database, Database::default())
+        // SAFETY: by ADBC's promise, no other call uses the handle.
+        unsafe { create(database, Database::default()) }
     }
 
     DatabaseSetOption(database: *mut FFI_AdbcDatabase, key: *const c_char, value: *const c_char) {
-        let (database, key) = (state(database)?, text(key, "key")?);
+        // SAFETY: by ADBC's promise.
+        let (database, key) = unsafe { (state(database)?, text(key, "key")?) };
         if database.session.get().is_some() {
             return Err(invalid(format!("`{key}` must be set before the database is initialized")));
         }
-        database.options.lock().insert(key.to_owned(), text(value, key)?.to_owned());
+        // SAFETY: by ADBC's promise.
+        let value = unsafe { text(value, key) }?;
+        database.options.lock().insert(key.to_owned(), value.to_owned());
         Ok(())
     }
 
     DatabaseInit(database: *mut FFI_AdbcDatabase) {
-        let database = state(database)?;
+        // SAFETY: by ADBC's promise.
+        let database = unsafe { state(database) }?;
         let session = Session::open(&shared_host()?, &database.options.lock())?;
         database.session.set(session).map_err(|_| invalid("the database is already initialized"))
     }
 
     DatabaseRelease(database: *mut FFI_AdbcDatabase) {
-        release(database)
+        // SAFETY: by ADBC's promise, no other call uses the handle.
+        unsafe { release(database) }
     }
 }

@@ -5,7 +5,6 @@ mod call;
 mod connection;
 mod database;
 mod statement;
-mod stream;
 
 use std::ffi::{c_int, c_void};
 use std::mem::{ManuallyDrop, offset_of};
@@ -15,7 +14,8 @@ use adbc_core::error::AdbcStatusCode;
 use adbc_ffi::{FFI_AdbcDriver, FFI_AdbcError};
 use scanner::{Error, ErrorKind};
 
-use self::call::{present, status};
+use self::call::status;
+use crate::arguments::present;
 
 /// Fills the function table of ADBC 1.0.0 or 1.1.0.
 ///

@@ -7,12 +7,12 @@ use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcPartitions, FFI_AdbcStatement};
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
 use scanner::Result;
-use scanner::driver::Session;
+use scanner::session::Session;
 
-use super::call::{create, entries, present, release, state};
+use super::call::{create, entries, handle, release, state};
 use super::connection::session;
-use super::stream::export;
-use crate::arguments::{invalid, text};
+use crate::arguments::{invalid, present, text};
+use crate::stream::export;
 
 const UNKNOWN_ROW_COUNT: i64 = -1;
 
@@ -30,24 +30,44 @@ impl Statement {
 
 type Handle = *mut FFI_AdbcStatement;
 
+handle!(FFI_AdbcStatement, Statement, "statement");
+
+/// # Safety
+/// `rows` is null or writable.
+unsafe fn report_unknown_count(rows: *mut i64) {
+    if !rows.is_null() {
+        // SAFETY: by the caller's promise.
+        unsafe { rows.write(UNKNOWN_ROW_COUNT) };
+    }
+}
+
 entries! {
     StatementNew(connection: *mut FFI_AdbcConnection, statement: Handle) {
-        create(statement, Statement { session: session(connection)?.statement(), sql: Mutex::default() })
+        // SAFETY: by ADBC's promise.
+        let session = unsafe { session(connection) }?.statement();
+        // SAFETY: by ADBC's promise, no other call uses the handle.
+        unsafe { create(statement, Statement { session, sql: Mutex::default() }) }
     }
 
     StatementSetSqlQuery(statement: Handle, sql: *const c_char) {
-        *state(statement)?.sql.lock() = Some(text(sql, "query")?.to_owned());
+        // SAFETY: by ADBC's promise.
+        let (sql, statement) = unsafe { (text(sql, "query")?, state(statement)?) };
+        *statement.sql.lock() = Some(sql.to_owned());
         Ok(())
     }
 
     // A plan pins what is there when it runs, so none is made ahead.
     StatementPrepare(statement: Handle) {
-        state(statement)?.run(|_, _| Ok(()))
+        // SAFETY: by ADBC's promise.
+        unsafe { state(statement) }?.run(|_, _| Ok(()))
     }
 
     StatementExecuteSchema(statement: Handle, out: *mut FFI_ArrowSchema) {
-        let schema = state(statement)?.run(Session::query_schema)?;
-        present(out, "schema")?.write(schema.as_ref().try_into()?);
+        // SAFETY: by ADBC's promise.
+        let schema = unsafe { state(statement) }?.run(Session::query_schema)?;
+        let (out, schema) = (present(out, "schema")?, schema.as_ref().try_into()?);
+        // SAFETY: by ADBC's promise, `out` is null or writable.
+        unsafe { out.write(schema) };
         Ok(())
     }
 
@@ -55,28 +75,40 @@ entries! {
         if out.is_null() {
             return Err(invalid("laketail only reads, so a statement needs a stream for its rows"));
         }
-        rows.as_mut().into_iter().for_each(|rows| *rows = UNKNOWN_ROW_COUNT);
-        export(out, || state(statement)?.run(Session::query))
+        // SAFETY: by ADBC's promise.
+        let statement = unsafe { state(statement) }?;
+        // SAFETY: by ADBC's promise.
+        unsafe { report_unknown_count(rows) };
+        // SAFETY: by ADBC's promise, `out` is null or writable.
+        unsafe { export(out, || statement.run(Session::query)) }
     }
 
     StatementExecutePartitions(
         statement: Handle, schema_out: *mut FFI_ArrowSchema, out: *mut FFI_AdbcPartitions, rows: *mut i64
     ) {
         let out = present(out, "partitions")?;
-        let (schema, descriptors) = state(statement)?.run(Session::partitions)?;
+        // SAFETY: by ADBC's promise.
+        let (schema, descriptors) = unsafe { state(statement) }?.run(Session::partitions)?;
         if !schema_out.is_null() {
-            schema_out.write(schema.as_ref().try_into()?);
+            let schema = schema.as_ref().try_into()?;
+            // SAFETY: by ADBC's promise.
+            unsafe { schema_out.write(schema) };
         }
-        rows.as_mut().into_iter().for_each(|rows| *rows = UNKNOWN_ROW_COUNT);
-        out.write(descriptors.into());
+        // SAFETY: by ADBC's promise.
+        unsafe { report_unknown_count(rows) };
+        // SAFETY: by ADBC's promise, `out` is null or writable.
+        unsafe { out.write(descriptors.into()) };
         Ok(())
     }
 
     StatementCancel(statement: Handle) {
-        state(statement).map(|statement| statement.session.cancel())
+        // SAFETY: by ADBC's promise.
+        unsafe { state(statement) }?.session.cancel();
+        Ok(())
     }
 
     StatementRelease(statement: Handle) {
-        release(statement)
+        // SAFETY: by ADBC's promise, no other call uses the handle.
+        unsafe { release(statement) }
     }
 }

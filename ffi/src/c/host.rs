@@ -25,7 +25,8 @@ pub enum LaketailLogLevel {
 }
 
 /// Takes one log line, which is valid only during the call. It is called from any thread, also from
-/// several at once, until the host and all its scanners are freed. It must not throw or call laketail.
+/// several at once, until the host and all its scanners and streams are freed. It must not throw or call
+/// laketail.
 pub type LaketailLogFn =
     Option<unsafe extern "C" fn(context: *mut c_void, level: LaketailLogLevel, line: *const c_char)>;
 
@@ -72,7 +73,7 @@ pub unsafe extern "C" fn laketail_host_new(
 pub type LaketailMemoryFn = Option<unsafe extern "C" fn(context: *mut c_void, bytes: i64) -> bool>;
 
 /// Has `observer` told of every reservation, starting with what is in use now. By the time that it is
-/// replaced, or the host and all its scanners are freed, its changes add up to zero.
+/// replaced, or the host and all its scanners and streams are freed, its changes add up to zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn laketail_host_observe_memory(
     host: Option<&LaketailHost>,
@@ -95,7 +96,7 @@ pub(super) unsafe fn memory_observer(
     Ok(move |bytes| unsafe { observer(std::ptr::with_exposed_provenance_mut(context), bytes) })
 }
 
-/// Frees the handle. Plans, scanners and batches made with it stay valid.
+/// Frees the handle. Plans, scanners, streams and batches made with it stay valid.
 #[unsafe(no_mangle)]
 pub extern "C" fn laketail_host_free(host: Option<Box<LaketailHost>>) {
     free(host);

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
 
-use ::scanner::Plan;
+use ::scanner::{Execution, Plan};
 use arrow::ffi::FFI_ArrowSchema;
+use arrow::ffi_stream::FFI_ArrowArrayStream;
 
 use super::arguments::{LaketailPair, c_string, free, invalid, output, properties, required, text};
 use super::error::{LaketailError, status};
 use super::host::LaketailHost;
+use crate::stream;
 
 /// The ranges of a statement. Any threads may read it at once.
 pub struct LaketailPlan {
@@ -36,14 +39,14 @@ impl LaketailPlan {
         let mut keep = |text: &str| {
             strings.entry((text.as_ptr(), text.len())).or_insert_with(|| c_string(text)).as_ptr()
         };
+        let printed = plan.ranges.printed();
         let mut ranges = Vec::new();
-        for range in plan.ranges.entries() {
-            ranges.push(
-                range
-                    .iter()
-                    .map(|(key, value)| LaketailPair { key: keep(key), value: keep(value) })
-                    .collect(),
-            );
+        for range in &printed {
+            let mut pairs = Vec::new();
+            for (key, value) in range.entries() {
+                pairs.push(LaketailPair { key: keep(key), value: keep(value) });
+            }
+            ranges.push(pairs);
         }
         Self { ranges, plan, _strings: strings }
     }
@@ -115,6 +118,27 @@ pub extern "C" fn laketail_plan_range(
             .get(index)
             .ok_or_else(|| invalid(format!("no range {index}: the plan has {}", ranges.len())))?;
         (*pairs, *pair_count) = (range.as_ptr(), range.len());
+        Ok(())
+    })
+}
+
+/// Reads the plan as one result, with the statement's count and limit, on `threads` threads. With 1, the ranges
+/// are read in order on the thread that takes the batches. The caller releases `out`, which may outlive
+/// `plan`; that stops the reading.
+#[unsafe(no_mangle)]
+pub extern "C" fn laketail_plan_execute(
+    host: Option<&LaketailHost>,
+    plan: Option<&LaketailPlan>,
+    threads: usize,
+    out: Option<&mut MaybeUninit<FFI_ArrowArrayStream>>,
+) -> Option<Box<LaketailError>> {
+    status(|| {
+        let out = output(out, "out", FFI_ArrowArrayStream::empty())?;
+        let mut execution = Execution::default();
+        execution.threads =
+            NonZeroUsize::new(threads).ok_or_else(|| invalid("`threads` must be at least 1"))?;
+        let plan = required(plan, "plan")?.plan.clone();
+        *out = stream::of(plan.execute(&required(host, "host")?.0, &execution)?);
         Ok(())
     })
 }

@@ -6,7 +6,7 @@ use ::jni::Env;
 use ::jni::objects::JLongArray;
 use ::jni::sys::{jint, jlong};
 use ::scanner::Host;
-use ::scanner::plugin::{Reader, Zone};
+use ::scanner::doris::{Reader, Zone};
 use ::scanner::sync::Mutex;
 
 use super::call::{Result, natives};

@@ -8,8 +8,8 @@ use ::jni::{Env, JValue, jni_sig, jni_str};
 use ::scanner::{Host, LogLevel, Settings};
 
 use super::call::{Result, natives};
+use super::export::export_schema;
 use super::handles;
-use super::scanner::export_schema;
 use super::strings::{Pairs, SharedStrings, pairs, properties, text};
 
 /// Sends the host's log lines to `Native.log`.
@@ -65,8 +65,9 @@ natives! {
         let about = pairs(env, about.into_iter())?;
         let maps = JObjectArray::<Pairs>::new(env, 1 + plan.ranges.len(), &about)?;
         let mut shared = SharedStrings::new();
-        for (index, range) in plan.ranges.entries().enumerate() {
-            let range = shared.pairs(env, &range)?;
+        let printed = plan.ranges.printed();
+        for (index, range) in printed.iter().enumerate() {
+            let range = shared.pairs(env, &range.entries())?;
             maps.set_element(env, 1 + index, &range)?;
             env.delete_local_ref(range);
         }

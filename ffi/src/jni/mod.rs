@@ -2,8 +2,10 @@
 
 mod call;
 mod doris;
+mod export;
 mod handles;
 mod host;
+mod rows;
 mod scanner;
 mod strings;
 

@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use ::jni::sys::{jint, jlong};
 use ::scanner::sync::Mutex;
-use ::scanner::{Counters, Error, ErrorKind, Host, Scanner};
-use arrow::array::{Array, ArrayData};
-use arrow::buffer::Buffer;
+use ::scanner::{Counters, Host, Scanner};
 use arrow::datatypes::Schema;
-use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow::ffi::FFI_ArrowSchema;
 
 use super::call::{Result, invalid, natives};
+use super::export::{export_columns, export_schema};
 use super::handles;
 use super::strings::{Pairs, pairs, properties};
 
@@ -28,22 +27,6 @@ fn shared(handle: jlong) -> Result<Arc<Shared>> {
 pub(super) fn batch_rows(rows: jint) -> Result<NonZeroUsize> {
     let positive = usize::try_from(rows).ok().and_then(NonZeroUsize::new);
     positive.ok_or_else(|| invalid(format!("a batch must have room for at least 1 row, not {rows}")))
-}
-
-/// # Safety
-/// `address` is that of an ArrowSchema that holds nothing and that no other thread uses.
-pub(super) unsafe fn export_schema(schema: &Schema, address: jlong) -> Result<()> {
-    let exported = FFI_ArrowSchema::try_from(schema)?;
-    // SAFETY: writable by the caller's promise.
-    unsafe { with_exposed_provenance_mut::<FFI_ArrowSchema>(address as usize).write(exported) };
-    Ok(())
-}
-
-/// Java makes a validity buffer where there is none, and rounds its size up to a power of two.
-fn most_imported_bytes(data: &ArrayData) -> usize {
-    const STRUCTS: usize = 256;
-    let own: usize = data.buffers().iter().map(Buffer::len).sum();
-    STRUCTS + data.len() / 4 + own + data.child_data().iter().map(most_imported_bytes).sum::<usize>()
 }
 
 natives! {
@@ -68,26 +51,17 @@ natives! {
         unsafe { export_schema(&opened, schema) }
     }
 
-    /// The number of rows, or 0 at the end. Each column is exported alone, and becomes a vector of its own.
+    /// The number of rows, or 0 at the end.
     fn next(_env, handle: jlong, arrays: jlong, count: jint, headroom: jlong) -> jint {
         let shared = shared(handle)?;
         let mut scanner = shared.scanner.lock();
         let Some(batch) = scanner.next_batch()? else { return Ok(0) };
-        let columns: Vec<ArrayData> = batch.columns().iter().map(Array::to_data).collect();
-        // Arrow's Java library leaks a column that its allocator refuses midway.
-        let bytes: usize = columns.iter().map(most_imported_bytes).sum();
-        if bytes as jlong > headroom {
+        // SAFETY: the Java class `Scanner` passes `count` empty ArrowArrays of its own.
+        let exported = unsafe { export_columns(&batch, arrays, count, headroom) };
+        if exported.is_err() {
             scanner.close_range();
-            let message = format!("a batch may need {bytes} bytes, and the allocator has room for {headroom}");
-            return Err(Error::new(ErrorKind::LimitExceeded, message).into());
         }
-        assert_eq!(columns.len(), count as usize, "Java has the open range's schema");
-        let arrays = with_exposed_provenance_mut::<FFI_ArrowArray>(arrays as usize);
-        for (index, column) in columns.iter().enumerate() {
-            // SAFETY: the Java class `Scanner` passes `count` empty ArrowArrays, and `index` is below that.
-            unsafe { arrays.add(index).write(FFI_ArrowArray::new(column)) };
-        }
-        Ok(batch.num_rows() as jint)
+        exported
     }
 
     fn setBatchRows(_env, handle: jlong, rows: jint) -> () {

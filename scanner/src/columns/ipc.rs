@@ -12,7 +12,7 @@ use arrow::datatypes::DataType;
 use arrow::ipc::{self, CompressionType};
 use lz4_flex::frame::FrameDecoder;
 
-use super::validate;
+use super::validate::build_checked;
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Budget, Context, Reservation};
 
@@ -49,7 +49,7 @@ impl IpcDecoder {
     pub(crate) fn counted(context: &Context) -> Self {
         Self {
             memory: Some(context.memory.reservation()),
-            budget: Some(context.host.budget().clone()),
+            budget: Some(context.grants.budget.clone()),
             ..Self::default()
         }
     }
@@ -63,7 +63,7 @@ impl IpcDecoder {
 
     fn reserve(&mut self, bytes: usize) -> Result<()> {
         self.decoded_bytes += bytes;
-        self.memory.as_mut().map_or(Ok(()), |memory| memory.need(self.decoded_bytes))
+        self.memory.as_mut().map_or(Ok(()), |memory| memory.grow_to(self.decoded_bytes))
     }
 
     /// Decodes and validates a message of `rows` rows. `columns` gives the type of each column in it,
@@ -95,7 +95,7 @@ impl IpcDecoder {
                 return Ok(None);
             }
             match walk.array(data_type)? {
-                data if data.len() == rows => validate(&data).map(|()| Some(make_array(data))),
+                data if data.len() == rows => Ok(Some(make_array(data))),
                 data => Err(damaged(format_args!("a column has {} rows, not {rows}", data.len()))),
             }
         };
@@ -183,8 +183,7 @@ where
             return Ok(ArrayData::new_empty(data_type));
         }
         let builder = ArrayData::builder(data_type.clone()).len(length).null_bit_buffer(validity);
-        // SAFETY: `decode` validates the whole column before anything reads it.
-        Ok(unsafe { builder.buffers(buffers).child_data(children).align_buffers(true).build_unchecked() })
+        build_checked(builder.buffers(buffers).child_data(children))
     }
 
     fn skip(&mut self, data_type: &DataType) {

@@ -18,7 +18,7 @@ pub(crate) use self::conform::{assemble, conform};
 pub(crate) use self::convert::{relabel, ticks_per_second};
 pub(crate) use self::expanded::expanded_bytes;
 pub use self::ipc::IpcDecoder;
-pub(crate) use self::validate::validate;
+pub(crate) use self::validate::{build_checked, validate};
 use crate::error::{Result, error};
 use crate::suggest::did_you_mean;
 
@@ -94,4 +94,12 @@ pub(crate) fn positions<S: AsRef<str>>(schema: &Schema, names: &[S]) -> Result<V
 pub(crate) fn fixed_values<T: ArrowNativeType>(column: &ArrayRef) -> ScalarBuffer<T> {
     let data = column.to_data();
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+/// How a caller gets times of day and durations. Doris has no type for them, and takes text.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum TimeStyle {
+    #[default]
+    Native,
+    Text,
 }

@@ -16,8 +16,17 @@ pub(crate) fn time_unit(precision: u32) -> TimeUnit {
     }
 }
 
-pub(crate) fn timestamp(unit: TimeUnit, is_zoned: bool) -> DataType {
-    DataType::Timestamp(unit, is_zoned.then(|| "UTC".into()))
+/// What a timestamp is read on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Clock {
+    /// A date and a time of day, in no zone.
+    Wall,
+    /// An instant.
+    Utc,
+}
+
+pub(crate) fn timestamp(unit: TimeUnit, clock: Clock) -> DataType {
+    DataType::Timestamp(unit, (clock == Clock::Utc).then(|| "UTC".into()))
 }
 
 pub(crate) fn list(element: DataType) -> DataType {

@@ -1,18 +1,31 @@
 //! Checks an array that came from outside, before anything reads it.
 
-use arrow::array::ArrayData;
+use arrow::array::{ArrayData, ArrayDataBuilder};
 use arrow::datatypes::DataType;
 
 use crate::error::Result;
 
 /// As Arrow's `validate_full`, which checks strings one by one even if all are ASCII.
 pub(crate) fn validate(data: &ArrayData) -> Result<()> {
+    data.child_data().iter().try_for_each(validate)?;
+    validate_own_buffers(data)
+}
+
+/// Its children are valid already, as every `ArrayData` outside this function is.
+pub(crate) fn build_checked(builder: ArrayDataBuilder) -> Result<ArrayData> {
+    // SAFETY: nothing reads it but the validation, and it is given out only if that passes.
+    let data = unsafe { builder.align_buffers(true).build_unchecked() };
+    validate_own_buffers(&data)?;
+    Ok(data)
+}
+
+fn validate_own_buffers(data: &ArrayData) -> Result<()> {
     data.validate()?;
     data.validate_nulls()?;
     if !has_plain_values(data) {
         data.validate_values()?;
     }
-    data.child_data().iter().try_for_each(validate)
+    Ok(())
 }
 
 /// `validate` has checked the buffers' lengths and the first and last offset.

@@ -1,31 +1,36 @@
 //! Checks a condition against a table's columns, and turns it into a [`Test`].
 
-use arrow::datatypes::{DataType, Schema, TimeUnit};
+use arrow::datatypes::{DataType, TimeUnit};
 
 use super::like::Pattern;
 use super::literal::{is_of_type, own_type, place};
 use super::pair::Common;
 use super::values::{Place, ValueSet};
-use super::{Column, Operand, Test};
-use crate::columns::{positions, spelled_as_in, types};
+use super::{FilterColumn, FilterSchema, Operand, Test};
+use crate::columns::{positions, spelled_as_in};
 use crate::error::{Error, Result, bail, error};
 use crate::sql::{Comparison, Expr, Literal, with_stack};
 
 /// `BETWEEN` and `IN` repeat their operand, so nesting them multiplies the work.
 const MAX_STEPS: usize = 2_000_000;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Literals {
+    AtTheirWord,
+    /// What may be a stripped cast is refused, and so is what Doris may mean otherwise than SQL does.
+    Distrusted,
+}
+
 pub(super) struct Binder<'a> {
-    table: &'a Schema,
-    times_as_text: bool,
-    /// Refuses what may be a stripped cast, or what Doris may mean otherwise than SQL does.
+    table: &'a FilterSchema,
     distrusts: bool,
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<FilterColumn>,
     steps: usize,
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn new(table: &'a Schema, times_as_text: bool, distrusts: bool) -> Self {
-        Self { table, times_as_text, distrusts, columns: Vec::new(), steps: 0 }
+    pub(super) fn new(table: &'a FilterSchema, literals: Literals) -> Self {
+        Self { table, distrusts: literals == Literals::Distrusted, columns: Vec::new(), steps: 0 }
     }
 
     /// Fails with `InvalidInput` exactly if types do not fit together.
@@ -78,12 +83,13 @@ impl<'a> Binder<'a> {
     }
 
     fn column(&mut self, name: &str) -> Result<(Operand, DataType)> {
-        let stored = self.table.field(positions(self.table, &[spelled_as_in(self.table.fields(), name)])?[0]);
-        let as_text = self.times_as_text && *stored.data_type() == types::TIME;
-        let seen = if as_text { DataType::Utf8 } else { stored.data_type().clone() };
+        let FilterSchema { stored, seen } = self.table;
+        let position = positions(stored, &[spelled_as_in(stored.fields(), name)])?[0];
+        let stored = stored.field(position);
+        let seen = seen.field(position).data_type().clone();
         let known = self.columns.iter().position(|column| column.stored == *stored);
         let index = known.unwrap_or_else(|| {
-            self.columns.push(Column { stored: stored.clone(), seen: seen.clone() });
+            self.columns.push(FilterColumn { stored: stored.clone(), seen: seen.clone() });
             self.columns.len() - 1
         });
         Ok((Operand::Column(index), seen))

@@ -11,7 +11,7 @@ use crate::host::Cancellation;
 const WORK_PER_STEP: usize = 1 << 20;
 
 /// The stretches between its `%` signs. There is always one.
-pub(super) struct Pattern(Vec<Stretch>);
+pub(crate) struct Pattern(Vec<Stretch>);
 
 /// Text, with a `_` between each two of its parts.
 struct Stretch {
@@ -40,7 +40,7 @@ impl Effort<'_> {
 }
 
 impl Pattern {
-    pub(super) fn new(text: &str, escape: Option<char>) -> Result<Self> {
+    pub(crate) fn new(text: &str, escape: Option<char>) -> Result<Self> {
         let (mut stretches, mut parts, mut part) = (Vec::new(), Vec::new(), String::new());
         let mut characters = text.chars();
         while let Some(character) = characters.next() {
@@ -83,7 +83,7 @@ impl Pattern {
     }
 
     /// For one short value, such as a partition's.
-    pub(super) fn matches(&self, text: &str) -> bool {
+    pub(crate) fn matches(&self, text: &str) -> bool {
         self.find(text, &mut Effort { cancellation: &Cancellation::default(), work: 0 }).is_some()
     }
 

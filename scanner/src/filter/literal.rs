@@ -76,7 +76,7 @@ pub(super) fn own_type(literal: &Literal) -> Option<DataType> {
         Literal::Text(_) => DataType::Utf8,
         Literal::Bytes(_) => DataType::Binary,
         Literal::Time(_) => DataType::Time32(TimeUnit::Nanosecond),
-        Literal::Date(_) | Literal::Timestamp(_) => types::timestamp(TimeUnit::Nanosecond, true),
+        Literal::Date(_) | Literal::Timestamp(_) => types::timestamp(TimeUnit::Nanosecond, types::Clock::Utc),
     })
 }
 

@@ -14,10 +14,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{and_kleene, is_null, not, or_kleene};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, SchemaRef};
 
-use self::bind::Binder;
-use self::like::Pattern;
+use self::bind::{Binder, Literals};
+pub(crate) use self::like::Pattern;
 use self::pair::Common;
 pub(crate) use self::prune::Extent;
 pub(crate) use self::values::Value;
@@ -29,8 +29,22 @@ use crate::sql::{Comparison, Conjunct, Literal, with_stack};
 
 /// A condition that has been checked against a table's columns.
 pub(crate) struct Filter {
-    columns: Vec<Column>,
+    columns: Vec<FilterColumn>,
     test: Test,
+}
+
+/// A table's columns as they are stored, and in the types in which the caller gets them. A condition is about the latter.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct FilterSchema {
+    pub(crate) stored: SchemaRef,
+    pub(crate) seen: SchemaRef,
+}
+
+impl FilterSchema {
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub(crate) fn as_stored(schema: SchemaRef) -> Self {
+        Self { stored: schema.clone(), seen: schema }
+    }
 }
 
 /// What a conjunct is good for, if Doris may have removed casts from it.
@@ -43,7 +57,7 @@ pub(crate) enum Trust {
     Prunes,
 }
 
-struct Column {
+struct FilterColumn {
     stored: Field,
     /// The type in which the caller gets it, which is the one that counts.
     seen: DataType,
@@ -75,20 +89,20 @@ enum Operand {
 
 impl Filter {
     /// `None` if there is no conjunct.
-    pub(crate) fn new(conjuncts: &[Conjunct], table: &Schema, times_as_text: bool) -> Result<Option<Self>> {
-        let mut binder = Binder::new(table, times_as_text, false);
+    pub(crate) fn new(conjuncts: &[Conjunct], table: &FilterSchema) -> Result<Option<Self>> {
+        let mut binder = Binder::new(table, Literals::AtTheirWord);
         let tests =
             conjuncts.iter().map(|conjunct| bind(&mut binder, conjunct)).collect::<Result<Vec<_>>>()?;
         Ok((!tests.is_empty()).then_some(Self { columns: binder.columns, test: Test::All(tests) }))
     }
 
-    pub(crate) fn trust(conjunct: &Conjunct, table: &Schema, times_as_text: bool) -> Result<Trust> {
-        let mut binder = Binder::new(table, times_as_text, true);
+    pub(crate) fn trust(conjunct: &Conjunct, table: &FilterSchema) -> Result<Trust> {
+        let mut binder = Binder::new(table, Literals::Distrusted);
         let test = match bind(&mut binder, conjunct) {
             Err(error) if error.kind() == ErrorKind::InvalidInput => return Ok(Trust::Doubtful),
             test => test?,
         };
-        Ok(if test.may_pass_for_null(true) {
+        Ok(if test.may_match_null(true) {
             Trust::Doubtful
         } else if binder.columns.iter().all(|column| column.is_as_stored() && !column.seen.is_nested()) {
             Trust::Prunes
@@ -104,7 +118,7 @@ impl Filter {
     }
 
     pub(crate) fn sees_stored_types(&self) -> bool {
-        self.columns.iter().all(Column::is_as_stored)
+        self.columns.iter().all(FilterColumn::is_as_stored)
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = &Field> {
@@ -113,7 +127,7 @@ impl Filter {
 
     /// A bit for each row, set if it passes. `rows` has at least the filter's columns.
     pub(crate) fn passes(&self, rows: &RecordBatch, cancellation: &Cancellation) -> Result<BooleanBuffer> {
-        let seen = |Column { stored, seen }: &Column| {
+        let seen = |FilterColumn { stored, seen }: &FilterColumn| {
             conform(rows.column(rows.schema_ref().index_of(stored.name())?), seen)
         };
         let columns = self.columns.iter().map(seen).collect::<Result<Vec<_>>>()?;
@@ -129,11 +143,11 @@ fn bind(binder: &mut Binder<'_>, conjunct: &Conjunct) -> Result<Test> {
 impl Test {
     /// Whether a column's being null can make the test `truth`. A cast that fails gives null, so such a
     /// test passes more rows with the cast than without.
-    fn may_pass_for_null(&self, truth: bool) -> bool {
+    fn may_match_null(&self, truth: bool) -> bool {
         match self {
             Self::IsNull(_) => truth,
-            Self::Not(test) => test.may_pass_for_null(!truth),
-            Self::All(tests) | Self::Any(tests) => tests.iter().any(|test| test.may_pass_for_null(truth)),
+            Self::Not(test) => test.may_match_null(!truth),
+            Self::All(tests) | Self::Any(tests) => tests.iter().any(|test| test.may_match_null(truth)),
             _ => false,
         }
     }

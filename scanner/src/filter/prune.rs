@@ -21,7 +21,7 @@ impl Extent {
 
 impl Filter {
     /// False only if no row can pass. `extent` gives `None` for a column that may hold anything.
-    pub(crate) fn may_pass(&self, mut extent: impl FnMut(&Field) -> Option<Extent>) -> bool {
+    pub(crate) fn may_match(&self, mut extent: impl FnMut(&Field) -> Option<Extent>) -> bool {
         let extents =
             self.columns.iter().map(|column| extent(&column.stored).filter(|_| column.is_as_stored()));
         self.test.may_be(true, &extents.collect::<Vec<_>>())
@@ -29,12 +29,12 @@ impl Filter {
 
     /// The only values that a passing row can have in the column `name`, if the filter lists them.
     pub(crate) fn only_values(&self, name: &str) -> Option<Vec<&Value>> {
-        let is_it = |column: &super::Column| column.stored.name() == name && column.is_as_stored();
+        let is_it = |column: &super::FilterColumn| column.stored.name() == name && column.is_as_stored();
         self.test.only_values(self.columns.iter().position(is_it)?)
     }
 }
 
-impl super::Column {
+impl super::FilterColumn {
     pub(super) fn is_as_stored(&self) -> bool {
         *self.stored.data_type() == self.seen
     }

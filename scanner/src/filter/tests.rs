@@ -5,7 +5,8 @@ use super::*;
 use crate::sql::parse_condition;
 
 fn filter(condition: &str, rows: &RecordBatch) -> Result<Filter> {
-    Ok(Filter::new(&parse_condition(condition)?, rows.schema_ref(), false)?.unwrap())
+    Ok(Filter::new(&parse_condition(condition)?, &crate::filter::FilterSchema::as_stored(rows.schema()))?
+        .unwrap())
 }
 
 fn passing(condition: &str, values: impl arrow::array::Array + 'static) -> Vec<usize> {
@@ -73,7 +74,7 @@ proptest! {
             let values = || (0..column.len()).filter_map(|row| super::Value::at(column, row));
             Some(Extent { bounds: values().min().zip(values().max()), may_be_null: column.null_count() > 0 })
         };
-        prop_assert!(passing.is_empty() || filter.may_pass(extent));
+        prop_assert!(passing.is_empty() || filter.may_match(extent));
         for (row, only) in passing.iter().zip(std::iter::repeat(filter.only_values("a"))) {
             prop_assert!(only.is_none_or(|only| only.contains(&&super::Value::at(&column(0), *row).unwrap())));
         }

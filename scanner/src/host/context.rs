@@ -4,10 +4,15 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
+use zstd::bulk::Decompressor;
 
-use super::{Account, Budget, ByType, Cost, Counters, Host, Patience, Reservation, Shelved, stalled};
+use super::{Account, Budget, Cost, Counters, Grants, Reservation, Shelved, Slot, stalled};
 use crate::error::{Error, Result, error};
+use crate::sync::Mutex;
+
+const STORAGE_REQUESTS: usize = 32;
+const FOOTERS_AHEAD: usize = 128;
 
 /// Cancels a scanner from any thread. Cancelling is final.
 #[derive(Clone, Default)]
@@ -26,12 +31,16 @@ impl Cancellation {
 
 #[derive(Clone)]
 pub(crate) struct Context {
-    pub(crate) host: Host,
+    pub(crate) grants: Arc<Grants>,
     pub(crate) cancellation: Cancellation,
     pub(crate) counters: Arc<Counters>,
     pub(crate) memory: Arc<Account>,
-    /// What one range leaves for the scanner's next. None of it may hold a context.
-    pub(crate) kept: Arc<ByType>,
+    /// One for all of a scanner's Parquet pages.
+    pub(crate) zstd: Arc<Mutex<Decompressor<'static>>>,
+    /// Keeps one scanner from opening hundreds of connections for a wide table or many files.
+    pub(crate) storage_requests: Arc<Semaphore>,
+    /// For the footers that are asked for before their files are opened.
+    pub(crate) footers_ahead: Arc<Semaphore>,
 }
 
 fn cancelled() -> Error {
@@ -39,26 +48,34 @@ fn cancelled() -> Error {
 }
 
 impl Context {
-    /// Fails in a forked child.
-    pub(crate) fn new(host: &Host) -> Result<Self> {
-        host.process().check()?;
-        Ok(Self::with(host, Cancellation::default(), Arc::default()))
-    }
-
     /// The caller checks for a fork before it uses the context.
-    pub(crate) fn with(host: &Host, cancellation: Cancellation, counters: Arc<Counters>) -> Self {
+    pub(crate) fn new(grants: &Arc<Grants>, cancellation: Cancellation, counters: Arc<Counters>) -> Self {
         // In a forked child, a thread that is gone may hold the lock of the host's budget.
-        let budget = match host.process().is_current() {
-            true => host.budget().clone(),
-            false => Arc::new(Budget::new(0, host.settings().stall_timeout)),
+        let budget = match grants.process.is_current() {
+            true => grants.budget.clone(),
+            false => Arc::new(Budget::new(0, grants.settings.stall_timeout, Arc::default())),
         };
         Self {
-            host: host.clone(),
+            grants: grants.clone(),
             memory: Account::new(&budget, &cancellation, &counters),
             cancellation,
             counters,
-            kept: Arc::default(),
+            zstd: Arc::default(),
+            storage_requests: Arc::new(Semaphore::new(STORAGE_REQUESTS)),
+            footers_ahead: Arc::new(Semaphore::new(FOOTERS_AHEAD)),
         }
+    }
+
+    /// With a host of its own.
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub(crate) fn alone(settings: super::Settings) -> Self {
+        Self::new(&Grants::new(settings).expect("threads start"), Cancellation::default(), Arc::default())
+    }
+
+    /// The value of a cache's `slot`, made now unless another scanner has made it or is making it.
+    pub(crate) fn get_or_make<V>(&self, slot: &Slot<V>, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
+        let _making = self.queue(slot.making.lock())?;
+        slot.get_or_make(make)
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {
@@ -68,13 +85,13 @@ impl Context {
     /// Bytes that the scan cannot do without.
     pub(crate) fn reserve(&self, bytes: usize) -> Result<Reservation> {
         let mut reservation = self.memory.reservation();
-        reservation.need(bytes).map(|()| reservation)
+        reservation.grow_to(bytes).map(|()| reservation)
     }
 
     /// Bytes that would help, if the host has them to spare.
     pub(crate) fn spare(&self, bytes: usize) -> Option<Reservation> {
         let mut reservation = self.memory.reservation();
-        reservation.ask(bytes).then_some(reservation)
+        reservation.try_grow_to(bytes).then_some(reservation)
     }
 
     /// A place for something that others may take back between this scanner's calls.
@@ -97,7 +114,7 @@ impl Context {
         let mut cancellation = self.cancellation.0.subscribe();
         // Boxed because a host's threads may have small stacks.
         let work = Box::pin(work);
-        self.host.runtime().block_on(async {
+        self.grants.runtime().block_on(async {
             tokio::select! {
                 biased;
                 _ = cancellation.wait_for(|&cancelled| cancelled) => Err(cancelled()),
@@ -108,7 +125,7 @@ impl Context {
 
     /// As [`run`](Self::run), for work with no deadline of its own. Errors name `what`.
     pub(crate) fn wait<T>(&self, what: impl Display, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let limit = self.host.settings().stall_timeout;
+        let limit = self.grants.settings.stall_timeout;
         let work = async { tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(stalled(limit))) };
         self.run(async { work.await.map_err(|error| error.during(what)) })
     }
@@ -119,7 +136,7 @@ impl Context {
         F: Future<Output = Result<T>>,
     {
         self.run(async {
-            Patience::of(&self.host).retry_long(attempt).await.map_err(|error| error.during(what))
+            self.grants.retry_policy.retry_long(attempt).await.map_err(|error| error.during(what))
         })
     }
 }
@@ -135,14 +152,14 @@ mod tests {
     fn a_wait_ends_at_the_stall_timeout() {
         let mut settings = Settings::default();
         settings.set("stall_timeout", "1ms").unwrap();
-        let context = Context::new(&Host::new(settings).unwrap()).unwrap();
+        let context = Context::alone(settings);
         let error = context.wait("reading a file", pending::<Result<()>>()).unwrap_err();
         assert_eq!(error.to_string(), "reading a file: no progress within stall_timeout (1ms)");
     }
 
     #[test]
     fn cancelling_ends_a_wait() {
-        let context = Context::new(&Host::new(Settings::default()).unwrap()).unwrap();
+        let context = Context::alone(Settings::default());
         let cancellation = context.cancellation.clone();
         let work = async {
             std::thread::spawn(move || cancellation.cancel());

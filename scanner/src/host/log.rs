@@ -24,7 +24,7 @@ pub(crate) struct Logger(Arc<Mutex<Option<Arc<Sink>>>>);
 
 impl Logger {
     /// Waits for calls of the old sink to return, so that its owner may free what it uses.
-    pub(super) fn set(&self, sink: Option<Sink>) {
+    pub(crate) fn set(&self, sink: Option<Sink>) {
         let mut old = std::mem::replace(&mut *self.0.lock(), sink.map(Arc::new));
         while let Some(Err(in_use)) = old.map(Arc::try_unwrap) {
             old = Some(in_use);

@@ -60,7 +60,9 @@ impl Marked {
         &mut self,
         passes: impl FnOnce(&RecordBatch) -> Result<BooleanBuffer>,
     ) -> Result<()> {
-        self.live.iter_mut().zip(&passes(&self.rows)?).for_each(|(is_live, passes)| *is_live &= passes);
+        for (is_live, passes) in self.live.iter_mut().zip(&passes(&self.rows)?) {
+            *is_live &= passes;
+        }
         Ok(())
     }
 
@@ -88,6 +90,8 @@ pub(crate) fn without_views(rows: RecordBatch) -> Result<RecordBatch> {
 
 fn writes(changes: &Changes) -> Vec<bool> {
     let mut writes = vec![true; changes.rows.num_rows()];
-    changes.retractions.iter().flat_map(|rows| rows.set_indices()).for_each(|row| writes[row] = false);
+    for row in changes.retractions.iter().flat_map(|rows| rows.set_indices()) {
+        writes[row] = false;
+    }
     writes
 }

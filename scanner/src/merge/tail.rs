@@ -79,7 +79,9 @@ impl Replay {
         let (mut live, mut parts) = (vec![false; is_write.len()], Vec::new());
         for records in last_changes.chunks(KEYS_PER_STEP) {
             cancellation.check()?;
-            records.iter().for_each(|&record| live[record as usize] = is_write[record as usize]);
+            for &record in records {
+                live[record as usize] = is_write[record as usize];
+            }
             parts.push(keys.take(records.to_vec())?);
         }
         drop((keys, last_changes));

@@ -30,7 +30,7 @@ impl Pending {
             source: source.fuse(),
             small_batches,
             held: VecDeque::new(),
-            max_joined_bytes: context.host.budget().batch_bytes(),
+            max_joined_bytes: context.grants.budget.batch_bytes(),
             memory: context.memory.reservation(),
         }
     }
@@ -54,7 +54,7 @@ impl Pending {
         }
         // A part that is larger than a full batch is the last that its source decoded, and the rest counts there.
         let bytes: usize = parts.iter().map(RecordBatch::get_array_memory_size).sum();
-        self.memory.need(bytes.min(self.max_joined_bytes) * parts.len().min(2))?;
+        self.memory.grow_to(bytes.min(self.max_joined_bytes) * parts.len().min(2))?;
         Ok(match &parts[..] {
             [first, _, ..] => Some(concat_batches(first.schema_ref(), &parts)?),
             _ => parts.pop(),

@@ -1,6 +1,5 @@
 //! Gives rows the shape that the caller asked for, or else one that Doris can take.
 
-pub(crate) mod doris;
 mod join;
 mod offsets;
 mod shape;
@@ -46,7 +45,7 @@ impl Output {
             pending: Pending::new(context, rows, small_batches),
             shape,
             rows_left: limit.unwrap_or(u64::MAX),
-            batch_bytes: context.host.budget().batch_bytes(),
+            batch_bytes: context.grants.budget.batch_bytes(),
             memory: context.memory.reservation(),
         }
     }
@@ -86,6 +85,6 @@ impl Output {
             rows = (rows / bytes.div_ceil(self.batch_bytes)).max(1);
             bytes = size(&batch.slice(0, rows));
         }
-        self.memory.need(bytes).map(|()| rows)
+        self.memory.grow_to(bytes).map(|()| rows)
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, FieldRef, Schema, SchemaRef, TimeUnit};
 
 use super::offsets::without_offsets;
-use crate::columns::{assemble, batch, positions};
+use crate::columns::{TimeStyle, assemble, batch, positions};
 use crate::error::Result;
 
 pub(crate) struct Shape {
@@ -21,8 +21,8 @@ impl Shape {
         Ok(Self { schema: wanted.clone(), sources: positions(source, &crate::columns::names(wanted))? })
     }
 
-    pub(crate) fn safe(source: &Schema, times_as_text: bool) -> Self {
-        Self { schema: safe_schema(source, times_as_text), sources: (0..source.fields().len()).collect() }
+    pub(crate) fn safe(source: &Schema, times: TimeStyle) -> Self {
+        Self { schema: safe_schema(source, times), sources: (0..source.fields().len()).collect() }
     }
 
     pub(super) fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
@@ -32,15 +32,15 @@ impl Shape {
     }
 }
 
-pub(crate) fn safe_schema(source: &Schema, times_as_text: bool) -> SchemaRef {
-    Arc::new(Schema::new(source.fields().iter().map(|field| safe(field, times_as_text)).collect::<Vec<_>>()))
+pub(crate) fn safe_schema(source: &Schema, times: TimeStyle) -> SchemaRef {
+    Arc::new(Schema::new(source.fields().iter().map(|field| safe(field, times)).collect::<Vec<_>>()))
 }
 
 /// Doris converts most types with unchecked casts, so any but these few can crash a BE. A type with no
 /// safe equal stays as it is; Doris refuses those by name.
-fn safe(field: &FieldRef, times_as_text: bool) -> FieldRef {
+fn safe(field: &FieldRef, times: TimeStyle) -> FieldRef {
     use DataType::*;
-    let safe = |field: &FieldRef| safe(field, times_as_text);
+    let safe = |field: &FieldRef| safe(field, times);
     let with_type = |data_type: &DataType| field.as_ref().clone().with_data_type(data_type.clone());
     let data_type = match field.data_type() {
         Dictionary(_, values) => return safe(&Arc::new(with_type(values))),
@@ -48,7 +48,7 @@ fn safe(field: &FieldRef, times_as_text: bool) -> FieldRef {
             return safe(&Arc::new(with_type(values.data_type()).with_nullable(true)));
         }
         LargeUtf8 | Utf8View => Utf8,
-        Time32(_) | Time64(_) | Duration(_) | Interval(_) | Null if times_as_text => Utf8,
+        Time32(_) | Time64(_) | Duration(_) | Interval(_) | Null if times == TimeStyle::Text => Utf8,
         LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,
         UInt8 => Int16,
         UInt16 => Int32,

@@ -16,10 +16,10 @@ fn output(
     limit: Option<u64>,
 ) -> Output {
     Output::new(
-        &Context::new(&crate::Host::new(Default::default()).unwrap()).unwrap(),
+        &Context::alone(Default::default()),
         Box::new(parts.into_iter().map(Ok)),
         small_batches,
-        Shape::safe(schema, false),
+        Shape::safe(schema, Default::default()),
         limit,
     )
 }

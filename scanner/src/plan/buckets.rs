@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::error::{Result, bail};
 use crate::host::{Context, LogLevel};
 use crate::range::{Bucket, Span};
-use crate::source::fluss::{Ends, KvSnapshot, Lease, Partition, Table};
+use crate::source::fluss::{self, Ends, FlussTable, KvSnapshot, Lease, Partition};
 
 const PARTITIONS_AT_ONCE: usize = 16;
 const LEASE_ATTEMPTS: usize = 3;
@@ -19,15 +19,15 @@ pub(super) struct SnapshotAndLog {
     pub(super) log: Span,
 }
 
-fn spans(context: &Context, table: &Table, partitions: &[Partition], ends: Ends) -> Result<Vec<Span>> {
+fn spans(context: &Context, table: &FlussTable, partitions: &[Partition], ends: Ends) -> Result<Vec<Span>> {
     let buckets: Vec<Bucket> = partitions.iter().flat_map(Partition::buckets).collect();
-    context.run(table.log_spans(&buckets, ends))
+    context.run(fluss::log_spans(table, &buckets, ends))
 }
 
 /// For each bucket, the span from its earliest offset to its latest.
 pub(super) fn retained_spans(
     context: &Context,
-    table: &Table,
+    table: &FlussTable,
     partitions: &[Partition],
 ) -> Result<Vec<Span>> {
     spans(context, table, partitions, Ends::Both)
@@ -36,7 +36,7 @@ pub(super) fn retained_spans(
 /// The buckets that were ever written. Their snapshots are leased for `lease`, if Fluss grants that promptly.
 pub(super) fn snapshots_and_logs(
     context: &Context,
-    table: &Table,
+    table: &FlussTable,
     partitions: &[Partition],
     lease: Option<Duration>,
 ) -> Result<Vec<SnapshotAndLog>> {
@@ -59,22 +59,22 @@ pub(super) fn snapshots_and_logs(
 /// Of all buckets of `partitions`, so that statements that read different ones share a lease.
 fn leased_snapshots(
     context: &Context,
-    table: &Table,
+    table: &FlussTable,
     partitions: &[Partition],
     lease: Option<Duration>,
 ) -> Result<HashMap<Bucket, KvSnapshot>> {
     for _ in 0..LEASE_ATTEMPTS {
-        let asked = stream::iter(partitions).map(|partition| table.latest_kv_snapshots(partition));
+        let asked = stream::iter(partitions).map(|partition| fluss::latest_kv_snapshots(table, partition));
         let snapshots = context.run(asked.buffered(PARTITIONS_AT_ONCE).try_concat())?;
         if let Some(duration) = lease.filter(|_| !snapshots.is_empty()) {
             let ids: Vec<_> = snapshots.iter().map(|(bucket, snapshot)| (*bucket, snapshot.id)).collect();
-            match context.run(async { Ok(table.lease(&ids, duration).await) })? {
+            match context.run(async { Ok(fluss::lease(table, &ids, duration).await) })? {
                 Lease::Taken => {}
                 Lease::TooLate => continue,
                 Lease::NotTaken(cause) => {
                     let line =
                         format_args!("reading the KV snapshots of {} without a lease: {cause}", table.name);
-                    context.host.logger().log(LogLevel::Warn, line);
+                    context.grants.logger.log(LogLevel::Warn, line);
                 }
             }
         }

@@ -2,39 +2,14 @@
 
 use std::fmt;
 
-use super::load::Planned;
+use super::decision::{Decision, Degraded};
 use super::options::{Mode, Options};
-use crate::range::{Span, Wanted};
-use crate::source::fluss::Table;
+use crate::range::Wanted;
+use crate::source::fluss::FlussTable;
 use crate::sql::View;
 
-/// Why a table that has a lake is read without it, wholly or in part.
-pub(super) struct Degraded {
-    /// Such as `tail-too-large`.
-    pub(super) label: &'static str,
-    pub(super) reason: crate::Error,
-}
-
-#[derive(Default)]
-pub(super) struct Decision {
-    pub(super) ranges: Vec<Planned>,
-    /// For a union, each live bucket's log as it was at planning.
-    pub(super) logs: Vec<Span>,
-    pub(super) lake_snapshot: Option<i64>,
-    pub(super) is_union: bool,
-    pub(super) degraded: Option<Degraded>,
-    /// Why there is no union, if it is not for a fallback.
-    pub(super) note: Option<&'static str>,
-}
-
-impl Decision {
-    pub(super) fn without_union(ranges: Vec<Planned>, why: &'static str) -> Self {
-        Self { ranges, note: Some(why), ..Self::default() }
-    }
-}
-
 pub(super) struct Explanation<'a> {
-    pub(super) table: &'a Table,
+    pub(super) table: &'a FlussTable,
     pub(super) decision: &'a Decision,
     pub(super) view: View,
     pub(super) options: &'a Options,

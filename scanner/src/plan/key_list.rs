@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::filter::Filter;
-use crate::source::fluss::Table;
+use crate::source::fluss::{self, FlussTable};
 use crate::sql::{Conjunct, Expr, Literal};
 
 /// A shorter list is not worth cutting up.
@@ -29,13 +29,13 @@ fn bare(mut expr: &Expr) -> &Expr {
 }
 
 /// The literals that a key can equal, if the conjunct is a long list of literals for the bucket key.
-fn listed_keys(conjunct: &Conjunct, table: &Table) -> Option<Vec<(u32, String)>> {
+fn listed_keys(conjunct: &Conjunct, table: &FlussTable) -> Option<Vec<(u32, String)>> {
     let (Expr::In(value, items), [key]) = (bare(&conjunct.expr), &table.bucket_key[..]) else { return None };
     let Expr::Column(name) = bare(value) else { return None };
     if items.len() < LONG_LIST || crate::columns::spelled_as_in(table.schema.fields(), name) != key {
         return None;
     }
-    let (field, hash) = (table.schema.field_with_name(key).ok()?, table.key_hasher()?);
+    let (field, hash) = (table.schema.field_with_name(key).ok()?, fluss::key_hasher(table)?);
     let mut literals = Vec::new();
     for item in items {
         let Expr::Literal(literal) = bare(item) else { return None };
@@ -47,7 +47,7 @@ fn listed_keys(conjunct: &Conjunct, table: &Table) -> Option<Vec<(u32, String)>>
 }
 
 impl KeyList {
-    pub(super) fn find(conjuncts: &[Conjunct], table: &Table) -> Option<Self> {
+    pub(super) fn find(conjuncts: &[Conjunct], table: &FlussTable) -> Option<Self> {
         let lists =
             conjuncts.iter().enumerate().filter_map(|(place, list)| Some((place, listed_keys(list, table)?)));
         let (listed, literals) = lists.max_by_key(|(_, literals)| literals.len())?;

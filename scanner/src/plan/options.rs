@@ -1,13 +1,13 @@
-//! A cluster's URI and Doris's catalog properties.
+//! The planner's options, which have the names of Doris's catalog properties.
 
 use std::time::Duration;
 
+use crate::columns::TimeStyle;
 use crate::error::{Result, bail, error};
 use crate::range::keys::{FILTER_MODE, LOG_RANGE_ROWS, MAX_PARTITIONS, PARTITION_ROWS, SNAPSHOT_LEASE};
-use crate::range::{Cluster, Login, Lookup, Properties, StorageOptions, TableName, TableRef, keys};
+use crate::range::{Login, Lookup, Properties, StorageOptions, keys};
 use crate::suggest::nearest;
 
-const SCHEME: &str = "fluss://";
 const SESSION_MODE: &str = "fluss_union_read_mode";
 pub(super) const MODE: &str = "fluss.union_read.mode";
 pub(super) const MAX_TAIL_ROWS: &str = "fluss.union_read.max_tail_rows";
@@ -60,7 +60,6 @@ impl FilterMode {
 
 #[derive(Debug)]
 pub(crate) struct Options {
-    pub(crate) cluster: Cluster,
     pub(super) mode: Mode,
     pub(super) is_session_mode: bool,
     pub(super) log_range_rows: u64,
@@ -72,22 +71,18 @@ pub(crate) struct Options {
     /// For a comparison of the lake with Fluss, in which Fluss must not fill the lake's gaps.
     pub(super) takes_lake_as_is: bool,
     pub(crate) filter_mode: FilterMode,
-    pub(crate) times_as_text: bool,
+    pub(crate) times: TimeStyle,
     pub(crate) partition_rows: u64,
     pub(crate) max_partitions: usize,
+    /// The value of `laketail.force_panic`.
+    pub(crate) panic_in: Option<String>,
 }
 
 impl Options {
-    pub(crate) fn parse(uri: &str, properties: &Properties) -> Result<Self> {
+    pub(crate) fn parse(properties: &Properties) -> Result<Self> {
         check_names(properties)?;
-        let servers = match uri.trim().split_at_checked(SCHEME.len()) {
-            Some((scheme, servers)) if scheme.eq_ignore_ascii_case(SCHEME) => servers.trim_end_matches('/'),
-            _ => bail!(InvalidInput, "the URI must have the form fluss://host:port[,host:port]"),
-        };
-
         let map = Lookup::new(properties);
         Ok(Self {
-            cluster: Cluster::parse(servers, map)?,
             mode: mode(map, SESSION_MODE)?.or(mode(map, MODE)?).unwrap_or(Mode::Auto),
             max_tail_rows: map.number(MAX_TAIL_ROWS, 1)?,
             max_total_tail_rows: map.number(MAX_TOTAL_TAIL_ROWS, 1)?,
@@ -97,23 +92,11 @@ impl Options {
             lake: StorageOptions::parse(properties),
             takes_lake_as_is: false,
             filter_mode: FilterMode::parse(map)?.unwrap_or(FilterMode::Exact),
-            times_as_text: map.flag(keys::TIMES_AS_TEXT)?.unwrap_or(false),
+            times: map.time_style()?.unwrap_or_default(),
             partition_rows: map.number(PARTITION_ROWS, 1)?.unwrap_or(DEFAULT_PARTITION_ROWS),
             max_partitions: map.number(MAX_PARTITIONS, 1)?.unwrap_or(DEFAULT_MAX_PARTITIONS),
+            panic_in: map.text(keys::FORCE_PANIC).map(str::to_owned),
         })
-    }
-
-    /// Whatever table has this name now.
-    pub(crate) fn table(&self, name: TableName) -> TableRef {
-        TableRef {
-            cluster: self.cluster.clone(),
-            name,
-            id: None,
-            created_ms: None,
-            live_schema_id: None,
-            pinned_schema_id: None,
-            storage: self.lake.clone(),
-        }
     }
 }
 
@@ -181,13 +164,13 @@ fn mode(map: Lookup<'_>, key: &str) -> Result<Option<Mode>> {
 mod tests {
     use super::*;
 
-    fn parse(uri: &str, options: &[(&str, &str)]) -> Result<Options> {
-        Options::parse(uri, &options.iter().map(|&(key, value)| (key.into(), value.into())).collect())
+    fn parse(options: &[(&str, &str)]) -> Result<Options> {
+        Options::parse(&options.iter().map(|&(key, value)| (key.into(), value.into())).collect())
     }
 
     #[test]
     fn the_scan_outranks_the_catalog_which_outranks_the_default() {
-        let mode = |options| parse(" FLUSS://a:1/ ", options).unwrap().mode;
+        let mode = |options| parse(options).unwrap().mode;
         assert_eq!(mode(&[]), Mode::Auto);
         assert_eq!(mode(&[(MODE, " Required "), (SESSION_MODE, "")]), Mode::Required);
         assert_eq!(mode(&[(MODE, "required"), (SESSION_MODE, "DISABLED")]), Mode::Disabled);
@@ -201,7 +184,7 @@ mod tests {
         names.sort();
         rows.sort_by_key(|row| row.name);
         assert_eq!(Vec::from_iter(rows.iter().map(|row| row.name)), names);
-        let parsed = |options: &[_]| format!("{:?}", parse("fluss://a:1", options).unwrap());
+        let parsed = |options: &[_]| format!("{:?}", parse(options).unwrap());
         for (name, default) in rows.iter().filter_map(|row| Some((row.name, row.default?))) {
             assert_eq!(parsed(&[(name, default)]), parsed(&[]), "{name}");
         }
@@ -209,19 +192,17 @@ mod tests {
 
     #[test]
     fn a_near_miss_of_a_login_option_is_refused_and_other_client_options_are_not() {
-        let error = parse("fluss://a:1", &[("fluss.client.security.sasl.usernme", "ann")]).unwrap_err();
+        let error = parse(&[("fluss.client.security.sasl.usernme", "ann")]).unwrap_err();
         assert!(error.to_string().contains("(did you mean `fluss.client.security.sasl.username`?)"));
         for name in ["fluss.client.request-timeout", keys::SASL_PASSWORD] {
-            parse("fluss://a:1", &[(name, "1")]).unwrap();
+            parse(&[(name, "1")]).unwrap();
         }
     }
 
     #[test]
-    fn bad_input_is_named_and_a_password_is_not() {
-        let error = |uri, options| parse(uri, options).unwrap_err().to_string();
-        assert!(error("fluss://a:1", &[(MODE, "maybe"), (SESSION_MODE, "auto")]).contains("`maybe`"));
-        assert!(error("fluss://a:1", &[("fluss.union_read.mod", "auto")]).contains("`fluss.union_read.mod`"));
-        assert!(error("a:1", &[]).contains("fluss://"));
-        assert!(!error("fluss://ann:hunter2@a:1", &[]).contains("hunter2"));
+    fn bad_input_is_named() {
+        let error = |options| parse(options).unwrap_err().to_string();
+        assert!(error(&[(MODE, "maybe"), (SESSION_MODE, "auto")]).contains("`maybe`"));
+        assert!(error(&[("fluss.union_read.mod", "auto")]).contains("`fluss.union_read.mod`"));
     }
 }

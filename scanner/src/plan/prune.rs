@@ -10,11 +10,11 @@ use super::partition::typed_values;
 use crate::error::Result;
 use crate::filter::{Extent, Filter};
 use crate::host::Context;
-use crate::source::fluss::{Partition, Table};
-use crate::source::lake::{Datum, datum_value};
+use crate::source::fluss::{self, FlussTable, Partition};
+use crate::source::lake::PartitionValue;
 
 pub(super) struct Pruner<'a> {
-    table: &'a Table,
+    table: &'a FlussTable,
     pub(super) filter: Option<Arc<Filter>>,
     key_hashes: Option<Vec<u32>>,
     /// The buckets that hold those keys, by the number of buckets.
@@ -24,8 +24,8 @@ pub(super) struct Pruner<'a> {
 }
 
 impl<'a> Pruner<'a> {
-    pub(super) fn new(table: &'a Table, filter: Option<Filter>) -> Self {
-        let key_hashes = filter.as_ref().and_then(|filter| table.key_hashes(filter));
+    pub(super) fn new(table: &'a FlussTable, filter: Option<Filter>) -> Self {
+        let key_hashes = filter.as_ref().and_then(|filter| fluss::key_hashes(table, filter));
         Self {
             table,
             filter: filter.map(Arc::new),
@@ -36,11 +36,11 @@ impl<'a> Pruner<'a> {
     }
 
     /// `values` are in the order of the partition keys.
-    pub(super) fn keeps_partition(&self, values: &[Option<Datum>]) -> bool {
+    pub(super) fn keeps_partition(&self, values: &[Option<PartitionValue>]) -> bool {
         self.filter.as_ref().is_none_or(|filter| {
-            filter.may_pass(|field| {
+            filter.may_match(|field| {
                 let position = self.table.partition_keys.iter().position(|name| name == field.name())?;
-                datum_value(values.get(position)?.as_ref()?, field.data_type()).map(Extent::only)
+                values.get(position)?.as_ref()?.in_column(field.data_type()).map(Extent::only)
             })
         })
     }

@@ -1,24 +1,20 @@
 //! A statement checked against its table.
 
-use std::sync::Arc;
-
 use arrow::datatypes::{Schema, SchemaRef};
 
-use super::catalog::open_table;
 use super::key_list::KeyList;
 use super::options::{FilterMode, Options};
+use crate::catalog::{Catalog, FlussTarget, Target, resolve_typed};
 use crate::columns::{names, positions, spelled_as_in, types};
 use crate::error::{Result, bail};
-use crate::filter::{Filter, Trust};
+use crate::filter::{Filter, FilterSchema, Trust};
 use crate::host::Context;
 use crate::output::safe_schema;
-use crate::range::{TableRef, Wanted, keys};
-use crate::source::fluss::Table;
+use crate::range::{Wanted, keys};
 use crate::sql::{Projection, Select, View};
 
 pub(crate) struct Query {
-    pub(super) table: Arc<Table>,
-    pub(super) pinned: TableRef,
+    pub(super) target: FlussTarget,
     pub(super) view: View,
     /// The columns that are returned or filtered on.
     pub(super) read: Schema,
@@ -32,10 +28,15 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    pub(crate) fn new(context: &Context, options: &Options, select: Select) -> Result<Self> {
+    pub(crate) fn new(
+        context: &Context,
+        catalog: &dyn Catalog,
+        options: &Options,
+        select: Select,
+    ) -> Result<Self> {
         let Select { projection, table: name, view, condition, mut limit, is_spelled_as_by_doris } = select;
-        let named = options.table(name);
-        let table = open_table(context, &named)?;
+        let Target::Fluss(target) = resolve_typed(catalog, context, &name)?;
+        let table = &target.table;
         let all = &table.schema;
         let mut picked = match &projection {
             Projection::All => (0..all.fields().len()).collect(),
@@ -52,11 +53,12 @@ impl Query {
             FilterMode::ExactUnlessDoubtful if !is_spelled_as_by_doris => FilterMode::Exact,
             mode => mode,
         };
+        let filter_schema = FilterSchema { stored: all.clone(), seen: safe_schema(all, options.times) };
         let mut applied = Vec::new();
         for conjunct in condition {
             let trust = match mode {
                 FilterMode::Exact => Trust::Prunes,
-                _ => Filter::trust(&conjunct, all, options.times_as_text)?,
+                _ => Filter::trust(&conjunct, &filter_schema)?,
             };
             match (mode, trust) {
                 (FilterMode::ExactUnlessDoubtful, Trust::Doubtful) => bail!(
@@ -71,35 +73,29 @@ impl Query {
                 _ => limit = limit.filter(|&rows| rows == 0),
             }
         }
-        let filter = Filter::new(&applied, all, options.times_as_text)?;
+        let filter = Filter::new(&applied, &filter_schema)?;
         let texts: Vec<_> = applied.iter().map(|conjunct| conjunct.text.as_str()).collect();
 
         let returned = all.project(&picked)?;
         let filtered = filter.iter().flat_map(Filter::columns).map(|field| field.name());
         picked.extend(positions(all, &Vec::from_iter(filtered))?);
         Ok(Self {
-            pinned: TableRef {
-                id: Some(table.id),
-                created_ms: Some(table.created_ms),
-                pinned_schema_id: Some(table.schema_id),
-                ..named
-            },
             view,
             read: all.project(&picked)?,
             wanted: Wanted {
                 columns: Some(names(&returned)),
-                condition: filter.is_some().then(|| texts.join(" AND ")),
-                times_as_text: options.times_as_text,
+                condition: filter.is_some().then(|| texts.join(" AND ").into()),
+                times: options.times,
                 selects_one,
             },
             // As text, a time is not compared by the value that was hashed.
-            key_list: KeyList::find(&applied, &table)
+            key_list: KeyList::find(&applied, table)
                 .filter(|_| filter.as_ref().is_some_and(Filter::sees_stored_types)),
             filter,
-            schema: if selects_one { types::one() } else { safe_schema(&returned, options.times_as_text) },
+            schema: if selects_one { types::one() } else { safe_schema(&returned, options.times) },
             limit,
             is_count,
-            table,
+            target,
         })
     }
 }

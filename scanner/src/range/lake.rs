@@ -156,6 +156,7 @@ fn block_data(mut stream: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) fn fuzz_split_framing(input: &[u8]) {
     assert!(without_java_framing(input.to_vec()).map_or(true, |split| split.len() <= input.len()));
 }

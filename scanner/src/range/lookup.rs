@@ -6,6 +6,8 @@ use std::str::FromStr;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::Properties;
+use super::keys;
+use crate::columns::TimeStyle;
 use crate::error::{Error, Result, error};
 
 #[derive(Clone, Copy)]
@@ -55,6 +57,12 @@ impl<'a> Lookup<'a> {
 
     pub(crate) fn required_number<T: FromStr + PartialOrd + Display>(self, key: &str, least: T) -> Result<T> {
         self.number(key, least)?.ok_or_else(|| missing(key))
+    }
+
+    pub(crate) fn time_style(self) -> Result<Option<TimeStyle>> {
+        Ok(self
+            .flag(keys::TIMES_AS_TEXT)?
+            .map(|as_text| if as_text { TimeStyle::Text } else { TimeStyle::Native }))
     }
 
     pub(crate) fn flag(self, key: &str) -> Result<Option<bool>> {

@@ -15,13 +15,18 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 pub(crate) use self::adbc::{AdbcRange, AdbcRequest, AdbcTarget, DatabaseOptions, DriverRef};
 pub(crate) use self::cluster::Cluster;
-pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef, fuzz_split_framing};
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) use self::lake::fuzz_split_framing;
+pub(crate) use self::lake::{Deletions, FileSlice, LakePart, LakeRef};
 pub(crate) use self::login::Login;
 pub(crate) use self::lookup::{Lookup, decode_name};
+pub use self::print::PrintedRange;
 pub(crate) use self::storage::StorageOptions;
+use crate::columns::TimeStyle;
 use crate::error::{Error, Result, bail};
 
 /// A string map: a range, a scan's properties, or options.
@@ -57,9 +62,8 @@ pub(crate) struct Wanted {
     /// `None` means every column.
     pub(crate) columns: Option<Vec<String>>,
     /// What follows `WHERE`.
-    pub(crate) condition: Option<String>,
-    /// Doris has no type for a time of day or a duration.
-    pub(crate) times_as_text: bool,
+    pub(crate) condition: Option<Arc<str>>,
+    pub(crate) times: TimeStyle,
     /// The one column is the constant of `SELECT 1`.
     pub(crate) selects_one: bool,
 }
@@ -115,6 +119,21 @@ pub(crate) struct TailRef {
     pub(crate) table: TableRef,
     pub(crate) span: Span,
     pub(crate) max_records: Option<u64>,
+}
+
+impl TableRef {
+    /// Whatever table has this name now.
+    pub(crate) fn named(cluster: Cluster, name: TableName, storage: StorageOptions) -> Self {
+        Self {
+            cluster,
+            name,
+            id: None,
+            created_ms: None,
+            live_schema_id: None,
+            pinned_schema_id: None,
+            storage,
+        }
+    }
 }
 
 impl FromStr for TableName {

@@ -38,8 +38,8 @@ impl Range {
             kind,
             wanted: Wanted {
                 columns: map.names(keys::COLUMNS, keys::COLUMNS_BASE64)?,
-                condition: map.text(keys::CONDITION).map(str::to_owned),
-                times_as_text: map.flag(keys::TIMES_AS_TEXT)?.unwrap_or(false),
+                condition: map.text(keys::CONDITION).map(Into::into),
+                times: map.time_style()?.unwrap_or_default(),
                 selects_one: map.flag(keys::SELECTS_ONE)?.unwrap_or(false),
             },
             limit: planned_limit(properties)?,

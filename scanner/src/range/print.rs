@@ -1,19 +1,42 @@
 //! [`Range`] to string map, complete but for secrets.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{LakePart, LakeRef, Properties, Range, RangeKind, Span, StorageOptions, TableRef, TailRef, keys};
+use crate::columns::TimeStyle;
 
 #[derive(Default)]
 struct Printer(Properties);
 
+/// A range as a string map, with its condition apart, since many ranges may share a long one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PrintedRange {
+    pub(crate) own: Properties,
+    pub(crate) condition: Option<Arc<str>>,
+}
+
+impl PrintedRange {
+    /// Its keys and values. A value that ranges share has the same address in each.
+    pub fn entries(&self) -> Vec<(&str, &str)> {
+        let own = self.own.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        own.chain(self.condition.as_deref().map(|text| (keys::CONDITION, text))).collect()
+    }
+}
+
 impl Range {
     pub(crate) fn print(&self) -> Properties {
+        let PrintedRange { mut own, condition } = self.print_apart();
+        own.extend(condition.map(|text| (keys::CONDITION.to_owned(), text.to_string())));
+        own
+    }
+
+    pub(crate) fn print_apart(&self) -> PrintedRange {
         let mut out = Printer::default();
         out.put_some(keys::RANGE_TYPE, (!matches!(self.kind, RangeKind::Adbc(_))).then(|| self.kind.name()));
         out.put_some(keys::LIMIT, self.limit);
-        out.put_some(keys::CONDITION, self.wanted.condition.as_ref());
-        out.put_some(keys::TIMES_AS_TEXT, self.wanted.times_as_text.then_some(true));
+        out.put_some(keys::TIMES_AS_TEXT, (self.wanted.times == TimeStyle::Text).then_some(true));
         out.put_some(keys::SELECTS_ONE, self.wanted.selects_one.then_some(true));
         match &self.wanted.columns {
             Some(names) if names.iter().any(|name| name.contains(',') || name.trim().is_empty()) => {
@@ -36,7 +59,9 @@ impl Range {
                 out.span(&tail.span);
             }
             RangeKind::Adbc(range) => {
-                range.entries().into_iter().for_each(|(key, value)| out.put(key, value))
+                for (key, value) in range.entries() {
+                    out.put(key, value);
+                }
             }
             RangeKind::Lake(split) => out.split(split),
             RangeKind::LakeSuppress { split, tail, key } => {
@@ -48,7 +73,7 @@ impl Range {
                 out.split(split);
             }
         }
-        out.0
+        PrintedRange { own: out.0, condition: self.wanted.condition.clone() }
     }
 }
 

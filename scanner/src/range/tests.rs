@@ -119,7 +119,7 @@ proptest! {
             RangeKind::Lake(split.clone()),
             RangeKind::LakeSuppress { split, tail, key: names.clone() },
         ];
-        let range = Range { kind: kinds[kind].clone(), wanted: Wanted { columns: Some(names), condition: Some("a = 1".into()), times_as_text: true, selects_one: false }, limit: Some(7) };
+        let range = Range { kind: kinds[kind].clone(), wanted: Wanted { columns: Some(names), condition: Some("a = 1".into()), times: if true { crate::columns::TimeStyle::Text } else { Default::default() }, selects_one: false }, limit: Some(7) };
         prop_assert_eq!(Range::parse(&range.print()).unwrap(), range);
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Reader;
+use super::environment::Environment;
+use super::reader::Reader;
 use crate::columns::positions;
+use crate::drivers::AdbcReader;
 use crate::error::{Result, bail};
-use crate::host::Context;
 use crate::range::{AdbcRange, Wanted, keys};
-use crate::source::adbc::AdbcReader;
 
-pub(super) fn open(context: &Context, range: &AdbcRange, wanted: &Wanted) -> Result<Reader> {
+pub(super) fn open(scan: &Environment, range: &AdbcRange, wanted: &Wanted) -> Result<Reader> {
     if wanted.condition.is_some() {
         bail!(
             InvalidInput,
@@ -17,7 +17,8 @@ pub(super) fn open(context: &Context, range: &AdbcRange, wanted: &Wanted) -> Res
             keys::CONDITION
         );
     }
-    let (schema, batches) = AdbcReader::stream(context, &range.target, range.request.clone().into())?;
+    let (schema, batches) =
+        AdbcReader::stream(&scan.context, &scan.drivers, &range.target, range.request.clone().into())?;
     let Some(names) = &wanted.columns else { return Ok(Reader { schema, rows: Box::new(batches) }) };
     let picked = positions(&schema, names)?;
     let schema = Arc::new(schema.project(&picked)?);

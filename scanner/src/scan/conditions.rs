@@ -1,20 +1,18 @@
-//! A range's condition, parsed once for all the ranges of a host that have it at the same time.
+//! A range's condition, parsed once for all the ranges of a host that have it.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-
-use arrow::datatypes::SchemaRef;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::key_filter::KeyFilter;
-use crate::error::Result;
-use crate::filter::Filter;
-use crate::host::{Context, Reservation};
-use crate::range::Wanted;
+use crate::error::{Result, error};
+use crate::filter::{Filter, FilterSchema};
+use crate::host::{Cache, Caches, Context, Lifetime, Reservation};
 use crate::sql::{PARSE_BYTES_PER_BYTE, parse_condition};
-use crate::sync::Mutex;
 
 /// What a filter takes for each byte of its text, if that is all short numbers.
 const FILTER_BYTES_PER_BYTE: usize = 16;
+/// Long enough for the next range of a query to start.
+const KEEP_UNUSED: Duration = Duration::from_secs(2);
 
 pub(super) struct Condition {
     pub(super) filter: Arc<Filter>,
@@ -22,88 +20,36 @@ pub(super) struct Condition {
     _memory: Reservation,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct Source {
-    text: String,
-    table: SchemaRef,
-    key: Vec<String>,
-    times_as_text: bool,
-}
+/// A condition's text, its table, and the key columns that are read.
+type ConditionKey = (Arc<str>, FilterSchema, Vec<String>);
 
-/// Locked by the range that parses.
-type Slot = tokio::sync::Mutex<Option<Arc<Condition>>>;
-
-#[derive(Default)]
-struct Conditions(Mutex<HashMap<Source, Weak<Slot>>>);
-
-/// Keeps a scanner's last conditions for its next range: one for a lake's columns and one for Fluss's.
-#[derive(Default)]
-struct Recent(Mutex<[Option<Arc<Slot>>; 2]>);
-
-impl Condition {
-    /// `None` if the range has none.
-    pub(super) fn of(
-        context: &Context,
-        table: &SchemaRef,
-        wanted: &Wanted,
-        key: &[String],
-    ) -> Result<Option<Arc<Self>>> {
-        let Some(text) = &wanted.condition else { return Ok(None) };
-        let source = Source {
-            text: text.clone(),
-            table: table.clone(),
-            key: key.to_vec(),
-            times_as_text: wanted.times_as_text,
-        };
-        let slot = context.host.shared::<Conditions>().slot(source);
-        drop(context.kept.get::<Recent>().keep(&slot));
-        let mut condition = context.queue(slot.lock())?;
-        if condition.is_none() {
-            *condition = Self::parse(context, text, table, key, wanted.times_as_text)?.map(Arc::new);
-        }
-        Ok(condition.clone())
-    }
-
-    fn parse(
-        context: &Context,
-        text: &str,
-        table: &SchemaRef,
-        key: &[String],
-        times_as_text: bool,
-    ) -> Result<Option<Self>> {
-        let mut memory = context.reserve(text.len() * PARSE_BYTES_PER_BYTE)?;
-        let conjuncts = parse_condition(text)?;
-        context.check_cancelled()?;
-        let Some(filter) = Filter::new(&conjuncts, table, times_as_text)?.map(Arc::new) else {
-            return Ok(None);
-        };
-        let on_key = KeyFilter::new(conjuncts, &filter, table, key, times_as_text)?;
-        memory.shrink_to(text.len() * FILTER_BYTES_PER_BYTE);
-        Ok(Some(Self { filter, on_key, _memory: memory.into_shared() }))
-    }
-}
+pub(super) struct Conditions(Arc<Cache<ConditionKey, Condition>>);
 
 impl Conditions {
-    fn slot(&self, source: Source) -> Arc<Slot> {
-        let mut slots = self.0.lock();
-        if let Some(slot) = slots.get(&source).and_then(Weak::upgrade) {
-            return slot;
-        }
-        slots.retain(|_, slot| slot.strong_count() > 0);
-        let slot = Arc::default();
-        slots.insert(source, Arc::downgrade(&slot));
-        slot
+    pub(super) fn new(caches: &Caches) -> Self {
+        Self(caches.add(Cache::within_budget(Lifetime::SinceLastUse(KEEP_UNUSED), |_| true)))
+    }
+
+    pub(super) fn get(
+        &self,
+        context: &Context,
+        text: &Arc<str>,
+        table: &FilterSchema,
+        key: &[String],
+    ) -> Result<Arc<Condition>> {
+        let slot = self.0.slot((text.clone(), table.clone(), key.to_vec()));
+        context.get_or_make(&slot, || parse(context, text, table, key))
     }
 }
 
-impl Recent {
-    /// Gives the one that makes way, to be dropped outside the lock.
-    fn keep(&self, slot: &Arc<Slot>) -> Option<Arc<Slot>> {
-        let mut recent = self.0.lock();
-        if recent.iter().flatten().any(|kept| Arc::ptr_eq(kept, slot)) {
-            return None;
-        }
-        recent.rotate_right(1);
-        recent[0].replace(slot.clone())
-    }
+fn parse(context: &Context, text: &str, table: &FilterSchema, key: &[String]) -> Result<Condition> {
+    let mut memory = context.reserve(text.len() * PARSE_BYTES_PER_BYTE)?;
+    let conjuncts = parse_condition(text)?;
+    context.check_cancelled()?;
+    let filter = Arc::new(
+        Filter::new(&conjuncts, table)?.ok_or_else(|| error!(InvalidInput, "the condition is empty"))?,
+    );
+    let on_key = KeyFilter::new(conjuncts, &filter, table, key)?;
+    memory.shrink_to(text.len() * FILTER_BYTES_PER_BYTE);
+    Ok(Condition { filter, on_key, _memory: memory.into_shared() })
 }

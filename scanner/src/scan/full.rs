@@ -1,25 +1,29 @@
 //! `PK_FULL`: a KV snapshot with the log after it on top.
 
-use super::Reader;
+use std::sync::Arc;
+
+use super::environment::Environment;
+use super::overlay::{BaseLayer, sorted_on_disk};
+use super::reader::Reader;
 use super::selection::Selection;
-use super::tail::{Below, PendingTail, sorted_on_disk};
+use super::tail::PendingTail;
 use crate::columns::{ChangeStream, deferred};
 use crate::error::{Result, bail};
-use crate::host::Context;
 use crate::merge::{Marked, MarkedStream, Run};
 use crate::range::{EARLIEST, TailRef, Wanted};
 use crate::source::fluss::SnapshotReader;
+use crate::spill::Contribution;
 
 pub(super) fn open(
-    context: &Context,
+    scan: &Arc<Environment>,
     range: &TailRef,
     snapshot_id: Option<i64>,
     wanted: &Wanted,
 ) -> Result<Reader> {
-    let mut tail = PendingTail::new(context, range, wanted)?;
+    let mut tail = PendingTail::new(scan, range, wanted)?;
     let (schema, read) = (tail.selection.output_schema()?, tail.selection.read.clone());
     let snapshot = snapshot_id
-        .map(|id| SnapshotReader::open(context, &tail.table, range.span.bucket, id, read))
+        .map(|id| SnapshotReader::open(&scan.context, &tail.table, range.span.bucket, id, read))
         .transpose()?;
 
     // Whatever the range says, the log must join on to what lies below it, or rows would be missing.
@@ -42,12 +46,15 @@ pub(super) fn open(
         _ => {}
     }
 
-    let mut below = Snapshot { context: context.clone(), selection: tail.selection.clone(), rows: snapshot };
-    Ok(Reader { schema, rows: deferred(move || tail.read(Some(&mut below), true)) })
+    let mut base = Snapshot { scan: scan.clone(), selection: tail.selection.clone(), rows: snapshot };
+    Ok(Reader {
+        schema,
+        rows: deferred(move || tail.read(Contribution::Rows, Some(&mut base), tail.selection.clone())),
+    })
 }
 
 struct Snapshot {
-    context: Context,
+    scan: Arc<Environment>,
     selection: Selection,
     rows: Option<SnapshotReader>,
 }
@@ -58,17 +65,13 @@ impl Snapshot {
     }
 }
 
-impl Below for Snapshot {
-    fn selection(&self) -> &Selection {
-        &self.selection
-    }
-
+impl BaseLayer for Snapshot {
     fn marked(&mut self) -> Result<MarkedStream> {
         Ok(Marked::each(self.take_rows(), &self.selection.key_layout()?))
     }
 
     fn runs(&mut self) -> Result<Vec<Run>> {
         let rows = self.take_rows();
-        sorted_on_disk(&self.context, &self.selection, rows)
+        sorted_on_disk(&self.scan, &self.selection, rows)
     }
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray};
 use arrow::compute::FilterBuilder;
-use arrow::datatypes::Schema;
 
 use crate::columns::Changes;
 use crate::error::Result;
-use crate::filter::Filter;
+use crate::filter::{Filter, FilterSchema};
 use crate::host::Cancellation;
 use crate::sql::Conjunct;
 
@@ -25,9 +24,8 @@ impl KeyFilter {
     pub(super) fn new(
         conjuncts: Vec<Conjunct>,
         whole: &Arc<Filter>,
-        table: &Schema,
+        table: &FilterSchema,
         key: &[String],
-        times_as_text: bool,
     ) -> Result<Option<Self>> {
         let is_on_key = |filter: &Filter| filter.columns().all(|column| key.contains(column.name()));
         let (on_key, filter) = if is_on_key(whole) {
@@ -35,15 +33,18 @@ impl KeyFilter {
         } else {
             let mut on_key = Vec::new();
             for conjunct in conjuncts.into_iter().filter(|_| !key.is_empty()) {
-                if Filter::new(std::slice::from_ref(&conjunct), table, times_as_text)?.iter().all(is_on_key) {
+                if Filter::new(std::slice::from_ref(&conjunct), table)?.iter().all(is_on_key) {
                     on_key.push(conjunct);
                 }
             }
-            let filter = Filter::new(&on_key, table, times_as_text)?;
+            let filter = Filter::new(&on_key, table)?;
             (on_key, filter.map(Arc::new))
         };
         let texts = Vec::from_iter(on_key.iter().map(|conjunct| &conjunct.text));
-        Ok(filter.map(|filter| Self { filter, identity: format!("{texts:?} {times_as_text}").into() }))
+        Ok(filter.map(|filter| Self {
+            filter,
+            identity: format!("{texts:?} {:?}", table.seen == table.stored).into(),
+        }))
     }
 
     pub(super) fn apply(

@@ -4,149 +4,106 @@ use std::sync::Arc;
 
 use arrow::datatypes::Field;
 
-use super::Reader;
+use super::environment::Environment;
 use super::overflow::Overflow;
+use super::overlay::{BaseLayer, sorted_on_disk};
+use super::reader::Reader;
 use super::selection::Selection;
-use super::tail::{Below, PendingTail, sorted_on_disk};
-use crate::columns::{ChangeStream, RowStream, deferred};
+use super::tail::PendingTail;
+use crate::columns::{RowStream, deferred};
 use crate::error::{Result, bail};
-use crate::host::Context;
-use crate::merge::{Marked, MarkedStream, Run, RunMerge, hides_no_row, only_writes, rank_newest_first};
+use crate::merge::{Marked, MarkedStream, Run, RunMerge};
 use crate::range::{LakeRef, TailRef, Wanted};
-use crate::source::fluss::Table;
-use crate::source::lake::{DataFile, DataSplit, LakeTable, Part, TimeCheck};
+use crate::source::lake::{ReadRequest, SortedFile, SplitReader};
+use crate::spill::Contribution;
 
 const SMALL_LIMIT: u64 = 10_000;
 
 struct LakeScan {
-    context: Context,
-    table: Arc<LakeTable>,
-    part: Part,
+    scan: Arc<Environment>,
+    split: Box<dyn SplitReader>,
     selection: Selection,
-    times: TimeCheck,
+    request: ReadRequest,
 }
 
 /// `suppress` is the tail and the key columns that the range names.
 pub(super) fn open(
-    context: &Context,
+    scan: &Arc<Environment>,
     range: &LakeRef,
     suppress: Option<(&TailRef, &[String])>,
     wanted: &Wanted,
     limit: Option<u64>,
 ) -> Result<Reader> {
-    let (table, part) = open_table(context, range)?;
-    let needs_keys =
-        suppress.is_some() || (split_to_merge(&table, &part).is_some() && table.has_sorted_runs());
-    let selection =
-        Selection::new(context, &table.schema, wanted, if needs_keys { &table.key } else { &[] })?;
-    let (schema, output) = (selection.output_schema()?, selection.clone());
-    let times = if range.has_strict_times { TimeCheck::Strict } else { TimeCheck::AsPaimon };
-    let mut scan = LakeScan { context: context.clone(), table, part, selection, times };
+    let split = open_split(scan, range)?;
+    let needs_keys = suppress.is_some() || split.needs_merge();
+    let shape = split.shape();
+    let selection = Selection::new(scan, &shape.schema, wanted, if needs_keys { &shape.key } else { &[] })?;
+    let schema = selection.output_schema()?;
+    let request = ReadRequest {
+        context: scan.context.clone(),
+        columns: selection.read.clone(),
+        views: selection.untouched(),
+        filter: selection.filter().cloned(),
+    };
+    let mut lake = LakeScan { scan: scan.clone(), split, selection: selection.clone(), request };
 
     let rows: RowStream = match suppress {
         Some((tail, key)) => {
-            let mut tail = PendingTail::new(context, tail, wanted)?;
-            scan.check_tail(&tail, key)?;
+            let mut tail = PendingTail::new(scan, tail, wanted)?;
+            lake.check_tail(&tail, key)?;
             // The tail's other columns are read only to share them with its own range, which a small limit never reaches.
             if wanted.condition.is_none() && limit.is_some_and(|rows| rows <= SMALL_LIMIT) {
                 tail.read_keys_only()?;
             }
-            deferred(move || tail.read(Some(&mut scan), false))
+            deferred(move || tail.read(Contribution::KeysOnly, Some(&mut lake), selection))
         }
-        None if needs_keys => Box::new(scan.marked()?.map(move |batch| output.of_marked(batch?))),
-        None => Box::new(scan.without_own_merge()?.map(move |changes| output.of_changes(changes?))),
+        None if needs_keys => Box::new(lake.marked()?.map(move |batch| selection.of_marked(batch?))),
+        None => Box::new(lake.split.rows(&lake.request)?.map(move |changes| selection.of_changes(changes?))),
     };
     Ok(Reader { schema, rows })
 }
 
-fn open_table(context: &Context, range: &LakeRef) -> Result<(Arc<LakeTable>, Part)> {
+fn open_split(scan: &Environment, range: &LakeRef) -> Result<Box<dyn SplitReader>> {
     let Some(planned) = &range.token_for else {
-        return LakeTable::open(context, range, &range.options, None);
+        return scan.paimon.open(&scan.context, range, &range.options, None);
     };
-    let table = Table::open_once(context, planned)?;
+    let table = scan.fluss_tables.get(&scan.context, planned)?;
     let options = table.lake_options(&range.options);
     // A scanner that cannot log in to the catalog may have storage keys of its own.
     let token_name = options.has_catalog_login().then(|| table.lake_name());
-    LakeTable::open(context, range, &options, token_name)
+    scan.paimon.open(&scan.context, range, &options, token_name)
 }
 
-/// The split, if several of its files may hold a key.
-fn split_to_merge<'a>(table: &LakeTable, part: &'a Part) -> Option<&'a DataSplit> {
-    match part {
-        Part::Split(split) if !table.key.is_empty() && !split.raw_convertible() => Some(split),
-        _ => None,
-    }
-}
-
-impl Below for LakeScan {
-    fn selection(&self) -> &Selection {
-        &self.selection
-    }
-
+impl BaseLayer for LakeScan {
     fn marked(&mut self) -> Result<MarkedStream> {
-        Ok(match self.sorted_runs(split_to_merge(&self.table, &self.part))? {
-            Some(runs) => Box::new(RunMerge::new(runs)),
-            None => Marked::each(self.without_own_merge()?, &self.selection.key_layout()?),
-        })
+        if self.split.needs_merge()
+            && let Some(runs) = self.file_runs()?
+        {
+            return Ok(Box::new(RunMerge::new(runs)));
+        }
+        Ok(Marked::each(self.split.rows(&self.request)?, &self.selection.key_layout()?))
     }
 
     fn runs(&mut self) -> Result<Vec<Run>> {
-        let split = if let Part::Split(split) = &self.part { Some(split) } else { None };
-        let sorted = self.sorted_runs(split)?;
-        sorted.map_or_else(|| sorted_on_disk(&self.context, &self.selection, self.without_own_merge()?), Ok)
+        match self.file_runs()? {
+            Some(runs) => Ok(runs),
+            None => sorted_on_disk(&self.scan, &self.selection, self.split.rows(&self.request)?),
+        }
     }
 }
 
 impl LakeScan {
-    /// A file that `hides_rows` of older ones must give every version of a key that may pass the filter.
-    fn read(&self, file: DataFile, hides_rows: bool) -> ChangeStream {
-        let pruning = self.selection.filter().cloned().map(|filter| self.table.pruning(filter, hides_rows));
-        let changes = self.table.read_file(
-            &self.context,
-            file,
-            self.selection.read.clone(),
-            self.selection.untouched(),
-            pruning,
-            self.times,
-        );
-        if self.table.ignores_deletes() {
-            Box::new(changes.map(|changes| only_writes(changes?)))
-        } else {
-            changes
-        }
-    }
-
-    /// No key twice: from files that need no merge, or else from the `paimon` crate's merge.
-    fn without_own_merge(&self) -> Result<ChangeStream> {
-        Ok(match (&self.part, split_to_merge(&self.table, &self.part)) {
-            (_, Some(split)) => self.table.read_merged(&self.context, split, self.selection.read.clone())?,
-            (Part::Slice(slice), _) => self.read(DataFile::of_slice(slice.clone()), false),
-            (Part::Split(split), _) => {
-                let files = (0..split.data_files().len())
-                    .map(|index| self.read(DataFile::of_split(split, index), false));
-                Box::new(files.collect::<Vec<_>>().into_iter().flatten())
-            }
-        })
-    }
-
-    /// The files newest first, if ours is the merge for them.
-    fn sorted_runs(&self, split: Option<&DataSplit>) -> Result<Option<Vec<Run>>> {
-        let Some(split) = split.filter(|_| self.table.has_sorted_runs()) else { return Ok(None) };
-        let (layout, overflow) =
-            (self.selection.key_layout()?, Overflow::new(&self.context, &self.selection));
-        let files = split.data_files();
-        let min_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.min_key[..]))?)?;
-        let max_keys = layout.encode(&self.table.key_columns(files.iter().map(|file| &file.max_key[..]))?)?;
-        let sequences: Vec<_> =
-            files.iter().map(|file| file.min_sequence_number..=file.max_sequence_number).collect();
-        let run = |files: &[usize]| {
-            let file = DataFile::of_split(split, files[0]);
-            let hides_rows = self.selection.filter().is_some() && !hides_no_row(files, &min_keys, &max_keys);
-            let (name, changes) = (file.name(), overflow.relieve(self.read(file, hides_rows)));
-            Run { name, lower_bound: min_keys.row(files[0]), batches: Marked::each(changes, &layout) }
+    /// Each file as a sorted run, newest first. `None` if the files are not such runs.
+    fn file_runs(&self) -> Result<Option<Vec<Run>>> {
+        let layout = self.selection.key_layout()?;
+        let Some(files) = self.split.sorted_files(&self.request, &layout)? else { return Ok(None) };
+        let overflow = Overflow::new(&self.scan, &self.selection);
+        let run = |SortedFile { name, lower_bound, changes }| Run {
+            name,
+            lower_bound,
+            batches: Marked::each(overflow.spill_if_needed(changes), &layout),
         };
-        let order = rank_newest_first(&sequences, &min_keys, &max_keys);
-        Ok(order.map(|order| (0..order.len()).map(|rank| run(&order[rank..])).collect()))
+        Ok(Some(files.into_iter().map(run).collect()))
     }
 
     /// Keys of different columns or types would match nothing, and every changed row would come twice.
@@ -183,16 +140,13 @@ impl LakeScan {
                 tail.table.key.join(", ")
             );
         }
-        match &self.part {
-            Part::Split(split) if split.bucket() != tail.bucket().id => {
-                bail!(
-                    InvalidInput,
-                    "the split is of bucket {}, but `fluss.union.tail` names {}",
-                    split.bucket(),
-                    tail.bucket()
-                )
-            }
-            _ => Ok(()),
+        if let Some(bucket) = self.split.bucket().filter(|&bucket| bucket != tail.bucket().id) {
+            bail!(
+                InvalidInput,
+                "the split is of bucket {bucket}, but `fluss.union.tail` names {}",
+                tail.bucket()
+            );
         }
+        Ok(())
     }
 }

@@ -1,16 +1,16 @@
 //! `LOG`: every record of a span, whatever its change type.
 
-use super::Reader;
+use super::environment::Environment;
+use super::reader::Reader;
 use super::selection::Selection;
 use crate::error::Result;
-use crate::host::Context;
 use crate::range::{Span, TableRef, Wanted};
-use crate::source::fluss::{LogReader, Table};
+use crate::source::fluss::LogReader;
 
-pub(super) fn open(context: &Context, table: &TableRef, span: Span, wanted: &Wanted) -> Result<Reader> {
-    let table = Table::open_to_fetch(context, table)?;
-    let selection = Selection::new(context, &table.schema, wanted, &[])?;
+pub(super) fn open(scan: &Environment, table: &TableRef, span: Span, wanted: &Wanted) -> Result<Reader> {
+    let table = scan.host.sources.fluss_tables.get(&scan.context, table)?;
+    let selection = Selection::new(scan, &table.schema, wanted, &[])?;
     let schema = selection.output_schema()?;
-    let log = LogReader::open(context, table, span, selection.read.clone())?;
+    let log = LogReader::open(&scan.context, table, span, selection.read.clone())?;
     Ok(Reader { schema, rows: Box::new(log.map(move |changes| selection.of_rows(changes?.rows))) })
 }

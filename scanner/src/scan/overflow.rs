@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::environment::Environment;
 use super::selection::Selection;
 use crate::columns::{ChangeStream, Changes, deferred, holding};
 use crate::error::Result;
@@ -23,20 +24,20 @@ pub(super) struct Overflow {
 }
 
 impl Overflow {
-    pub(super) fn new(context: &Context, selection: &Selection) -> Arc<Self> {
-        let spill = Spill::new(context, &selection.read, &selection.key);
-        Arc::new(Self { context: context.clone(), spill, open_files: Arc::default() })
+    pub(super) fn new(scan: &Environment, selection: &Selection) -> Arc<Self> {
+        let spill = Spill::new(&scan.host.spill, &selection.read, &selection.key);
+        Arc::new(Self { context: scan.context.clone(), spill, open_files: Arc::default() })
     }
 
     /// The same changes. Where they come from is decided when the first is asked for.
-    pub(super) fn relieve(self: &Arc<Self>, file: ChangeStream) -> ChangeStream {
+    pub(super) fn spill_if_needed(self: &Arc<Self>, file: ChangeStream) -> ChangeStream {
         let overflow = self.clone();
         deferred(move || overflow.open(file))
     }
 
     fn open(&self, file: ChangeStream) -> Result<ChangeStream> {
         let Self { context, spill, open_files } = self;
-        if Arc::strong_count(open_files) <= FEW_FILES || !context.memory.is_crowded() {
+        if Arc::strong_count(open_files) <= FEW_FILES || !context.memory.is_under_pressure() {
             let open = open_files.clone();
             return Ok(Box::new(holding(file, open)));
         }

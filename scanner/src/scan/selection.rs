@@ -6,12 +6,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 use super::conditions::Condition;
+use super::environment::Environment;
 use super::key_filter::KeyFilter;
 use crate::columns::{Changes, positions};
 use crate::error::Result;
-use crate::filter::Filter;
-use crate::host::{Cancellation, Context};
+use crate::filter::{Filter, FilterSchema};
+use crate::host::Cancellation;
 use crate::merge::{KeyLayout, Marked, without_retractions};
+use crate::output::safe_schema;
 use crate::range::Wanted;
 
 #[derive(Clone)]
@@ -27,12 +29,21 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    pub(super) fn new(context: &Context, table: &SchemaRef, wanted: &Wanted, key: &[String]) -> Result<Self> {
+    pub(super) fn new(
+        scan: &Environment,
+        table: &SchemaRef,
+        wanted: &Wanted,
+        key: &[String],
+    ) -> Result<Self> {
         let output = match &wanted.columns {
             Some(names) => positions(table, names)?,
             None => (0..table.fields().len()).collect(),
         };
-        let condition = Condition::of(context, table, wanted, key)?;
+        let mut condition = None;
+        if let Some(text) = &wanted.condition {
+            let table = FilterSchema { stored: table.clone(), seen: safe_schema(table, wanted.times) };
+            condition = Some(scan.host.conditions.get(&scan.context, text, &table, key)?);
+        }
         let filtered = condition.iter().flat_map(|condition| condition.filter.columns());
         let filtered = Vec::from_iter(filtered.map(|field| field.name()));
         let key = positions(table, key)?;
@@ -45,7 +56,7 @@ impl Selection {
             key: within(key),
             read: Arc::new(table.project(&read)?),
             condition,
-            cancellation: context.cancellation.clone(),
+            cancellation: scan.context.cancellation.clone(),
         })
     }
 

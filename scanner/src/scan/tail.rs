@@ -2,64 +2,41 @@
 
 use std::sync::Arc;
 
-use super::Reader;
+use super::environment::Environment;
+use super::overlay::{BaseLayer, overlay};
+use super::reader::Reader;
 use super::selection::Selection;
-use super::shared_tails::{HeldTail, SharedTails, TailId};
-use crate::columns::{ChangeStream, RowStream, deferred, holding};
+use super::shared_tails::{HeldTail, TailId};
+use crate::columns::{RowStream, deferred};
 use crate::error::{Result, bail};
-use crate::host::{Context, Counter};
-use crate::merge::{Marked, MarkedStream, Run, RunMerge, only_writes};
+use crate::host::Counter;
 use crate::range::{Bucket, TailRef, Wanted};
-use crate::source::fluss::{LogReader, Table};
-use crate::spill::{Sorted, Sorter, layers};
-
-/// What lies under a tail. Each method gives its rows in another form, and only one is called.
-pub(super) trait Below {
-    fn selection(&self) -> &Selection;
-
-    /// In any order.
-    fn marked(&mut self) -> Result<MarkedStream>;
-
-    /// Newest first, for a tail that is on disk and so cannot be searched.
-    fn runs(&mut self) -> Result<Vec<Run>>;
-}
-
-/// Sorts rows that hold no key twice, on disk.
-pub(super) fn sorted_on_disk(
-    context: &Context,
-    selection: &Selection,
-    rows: ChangeStream,
-) -> Result<Vec<Run>> {
-    let mut sorter = Sorter::new(context, &selection.read, &selection.key)?;
-    for changes in rows {
-        sorter.push(only_writes(changes?)?)?;
-    }
-    layers(context, &sorter.into_runs()?, true)
-}
+use crate::source::fluss::{FlussTable, LogReader};
+use crate::spill::{Contribution, Sorted, Sorter};
 
 /// A tail whose table and columns have been checked, and which has not been read yet.
 pub(super) struct PendingTail {
-    context: Context,
+    scan: Arc<Environment>,
     range: TailRef,
-    pub(super) table: Arc<Table>,
+    pub(super) table: Arc<FlussTable>,
     pub(super) selection: Selection,
 }
 
-pub(super) fn open(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Reader> {
-    let pending = PendingTail::new(context, range, wanted)?;
+pub(super) fn open(scan: &Arc<Environment>, range: &TailRef, wanted: &Wanted) -> Result<Reader> {
+    let pending = PendingTail::new(scan, range, wanted)?;
     let schema = pending.selection.output_schema()?;
-    let rows = deferred(move || pending.read(None, true));
+    let rows = deferred(move || pending.read(Contribution::Rows, None, pending.selection.clone()));
     Ok(Reader { schema, rows })
 }
 
 impl PendingTail {
-    pub(super) fn new(context: &Context, range: &TailRef, wanted: &Wanted) -> Result<Self> {
-        let table = Table::open_once(context, &range.table)?;
+    pub(super) fn new(scan: &Arc<Environment>, range: &TailRef, wanted: &Wanted) -> Result<Self> {
+        let table = scan.fluss_tables.get(&scan.context, &range.table)?;
         if table.key.is_empty() {
             bail!(InvalidInput, "{} has no primary key, so it has no tail to replay", table.name);
         }
-        let selection = Selection::new(context, &table.schema, wanted, &table.key)?;
-        Ok(Self { context: context.clone(), range: range.clone(), table, selection })
+        let selection = Selection::new(scan, &table.schema, wanted, &table.key)?;
+        Ok(Self { scan: scan.clone(), range: range.clone(), table, selection })
     }
 
     pub(super) fn bucket(&self) -> Bucket {
@@ -68,7 +45,7 @@ impl PendingTail {
 
     pub(super) fn read_keys_only(&mut self) -> Result<()> {
         let nothing = Wanted { columns: Some(Vec::new()), ..Wanted::default() };
-        self.selection = Selection::new(&self.context, &self.table.schema, &nothing, &self.table.key)?;
+        self.selection = Selection::new(&self.scan, &self.table.schema, &nothing, &self.table.key)?;
         Ok(())
     }
 
@@ -76,31 +53,14 @@ impl PendingTail {
         self.range.span.start = offset;
     }
 
-    /// The rows of `below` whose keys the tail does not touch, and with `gives_rows` the tail's own.
-    pub(super) fn read(&self, below: Option<&mut dyn Below>, gives_rows: bool) -> Result<RowStream> {
-        let (held, context) = (self.replay()?, self.context.clone());
-        let selection = below.as_ref().map_or(&self.selection, |below| below.selection()).clone();
-        let tail = match &held.sorted {
-            Sorted::InMemory { tail, .. } => tail,
-            Sorted::Spilled(runs) => {
-                let mut runs = layers(&context, runs, gives_rows)?;
-                runs.extend(below.map(Below::runs).transpose()?.into_iter().flatten());
-                let merged =
-                    RunMerge::new(runs).filter(|batch| batch.as_ref().map_or(true, Marked::has_live_rows));
-                return Ok(Box::new(holding(merged.map(move |batch| selection.of_marked(batch?)), held)));
-            }
-        };
-        let mut own_rows = if gives_rows { tail.rows().to_vec() } else { Vec::new() }.into_iter();
-        let mut below = below.map(Below::marked).transpose()?.into_iter().flatten();
-        Ok(Box::new(std::iter::from_fn(move || match (below.next(), &held.sorted) {
-            (Some(batch), Sorted::InMemory { tail, .. }) => Some(batch.and_then(|mut batch| {
-                context
-                    .counters
-                    .add(Counter::SuppressedRows, tail.suppress(&mut batch, &context.cancellation)?);
-                selection.of_marked(batch)
-            })),
-            _ => own_rows.next().map(|rows| context.check_cancelled().and_then(|()| selection.of_rows(rows))),
-        })))
+    /// `selection` is that of `base`, if there is one.
+    pub(super) fn read(
+        &self,
+        contribution: Contribution,
+        base: Option<&mut dyn BaseLayer>,
+        selection: Selection,
+    ) -> Result<RowStream> {
+        overlay(&self.scan.context, self.replay()?, contribution, base, selection)
     }
 
     /// The host's replay of this tail, made now if there is none.
@@ -113,17 +73,18 @@ impl PendingTail {
             columns: self.selection.read.clone(),
             key_filter: self.selection.key_filter().map(|filter| filter.identity.clone()),
         };
-        let tails = self.context.host.shared::<SharedTails>();
-        let held = tails.get_or_replay(&self.context, id, || self.fetch())?;
+        let held = self.scan.host.tails.get_or_replay(&self.scan.context, id, || self.fetch())?;
         // The range that made the replay may have had a higher cap.
         self.check_cap(held.records)?;
         Ok(held)
     }
 
     fn fetch(&self) -> Result<HeldTail> {
-        let Self { context, range, table, selection } = self;
-        let _turn = context.queue(context.host.budget().replays.acquire())?;
-        let (mut sorter, mut records) = (Sorter::new(context, &selection.read, &selection.key)?, 0);
+        let Self { scan, range, table, selection } = self;
+        let context = &scan.context;
+        let _turn = context.queue(context.grants.budget.replays.acquire())?;
+        let mut sorter = Sorter::new(context, &scan.host.spill, &selection.read, &selection.key)?;
+        let mut records = 0;
         for changes in LogReader::open(context, table.clone(), range.span, selection.read.clone())? {
             let mut changes = changes?;
             records += changes.rows.num_rows();

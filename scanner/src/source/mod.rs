@@ -1,6 +1,5 @@
-//! Bytes to Arrow. No source knows another; `storage` serves them with files.
+//! Bytes to Arrow. No source knows another.
 
-pub(crate) mod adbc;
 pub(crate) mod fluss;
 pub(crate) mod lake;
-mod storage;
+pub(crate) mod paimon;

@@ -14,7 +14,8 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 
 pub(crate) use self::sorter::{Sorted, Sorter};
-use self::space::{Place, Space};
+use self::space::Place;
+pub(crate) use self::space::SpillSpace;
 use crate::columns::{ChangeStream, Changes, IpcDecoder, batch};
 use crate::error::Result;
 use crate::host::{Context, Counter};
@@ -23,9 +24,17 @@ use crate::merge::{KeyLayout, Keys, Marked, Run};
 /// A merge holds a block of each run, so a block is this small a part of a full batch.
 const BLOCKS_PER_BATCH: usize = 64;
 
+/// What a layer adds to a merge.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Contribution {
+    Rows,
+    /// It only hides the rows of older layers. Another range gives its own.
+    KeysOnly,
+}
+
 /// Writes runs of one schema.
 pub(crate) struct Spill {
-    space: Space,
+    space: Arc<SpillSpace>,
     schema: SchemaRef,
     key: Vec<usize>,
 }
@@ -41,8 +50,8 @@ pub(crate) struct SpilledRun {
 
 impl Spill {
     /// `key` holds positions in `schema`.
-    pub(crate) fn new(context: &Context, schema: &SchemaRef, key: &[usize]) -> Arc<Self> {
-        Arc::new(Self { space: Space::of(&context.host), schema: schema.clone(), key: key.to_vec() })
+    pub(crate) fn new(space: &Arc<SpillSpace>, schema: &SchemaRef, key: &[usize]) -> Arc<Self> {
+        Arc::new(Self { space: space.clone(), schema: schema.clone(), key: key.to_vec() })
     }
 
     /// `changes` must be in key order, which the merge checks.
@@ -55,7 +64,7 @@ impl Spill {
         let stored = Arc::new(Schema::new([&self.schema.fields()[..], &[retracts]].concat()));
         let options = IpcWriteOptions::try_new(8, false, arrow::ipc::MetadataVersion::V5)?;
         let mut encoder = StreamWriter::try_new_with_options(Vec::new(), &stored, options)?;
-        let block_bytes = (context.host.budget().batch_bytes() / BLOCKS_PER_BATCH).max(64 << 10);
+        let block_bytes = (context.grants.budget.batch_bytes() / BLOCKS_PER_BATCH).max(64 << 10);
         let (layout, mut first_key, mut blocks) =
             (KeyLayout::new(&self.schema, &self.key)?, None, Vec::<(Place, usize)>::new());
         for changes in changes {
@@ -111,9 +120,14 @@ impl SpilledRun {
         self.read(context, &Vec::from_iter(0..self.spill.schema.fields().len()))
     }
 
-    /// As a layer of a merge. Without `gives_rows` it only hides those of older layers.
-    pub(crate) fn layer(self: &Arc<Self>, context: &Context, gives_rows: bool) -> Result<Option<Run>> {
+    /// As a layer of a merge.
+    pub(crate) fn layer(
+        self: &Arc<Self>,
+        context: &Context,
+        contribution: Contribution,
+    ) -> Result<Option<Run>> {
         let Spill { schema, key, .. } = &*self.spill;
+        let gives_rows = contribution == Contribution::Rows;
         let columns: Vec<_> =
             (0..schema.fields().len()).filter(|column| gives_rows || key.contains(column)).collect();
         let key: Vec<_> = key.iter().map(|key| columns.partition_point(|column| column < key)).collect();
@@ -135,6 +149,10 @@ impl SpilledRun {
 }
 
 /// `runs` are oldest first, and the layers newest first.
-pub(crate) fn layers(context: &Context, runs: &[Arc<SpilledRun>], gives_rows: bool) -> Result<Vec<Run>> {
-    runs.iter().rev().filter_map(|run| run.layer(context, gives_rows).transpose()).collect()
+pub(crate) fn layers(
+    context: &Context,
+    runs: &[Arc<SpilledRun>],
+    contribution: Contribution,
+) -> Result<Vec<Run>> {
+    runs.iter().rev().filter_map(|run| run.layer(context, contribution).transpose()).collect()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
-use super::{Spill, SpilledRun};
+use super::{Spill, SpillSpace, SpilledRun};
 use crate::columns::Changes;
 use crate::error::Result;
 use crate::host::{Context, Reservation};
@@ -30,7 +30,7 @@ pub(crate) struct Sorter {
 
 pub(crate) enum Sorted {
     InMemory {
-        tail: Tail,
+        tail: Arc<Tail>,
         _memory: Reservation,
     },
     /// Oldest first.
@@ -39,14 +39,19 @@ pub(crate) enum Sorted {
 
 impl Sorter {
     /// `key` holds positions in `schema`.
-    pub(crate) fn new(context: &Context, schema: &SchemaRef, key: &[usize]) -> Result<Self> {
+    pub(crate) fn new(
+        context: &Context,
+        space: &Arc<SpillSpace>,
+        schema: &SchemaRef,
+        key: &[usize],
+    ) -> Result<Self> {
         let layout = KeyLayout::new(schema, key)?;
         Ok(Self {
             replay: Replay::new(layout.clone()),
             memory: context.memory.reservation(),
             context: context.clone(),
             layout,
-            spill: Spill::new(context, schema, key),
+            spill: Spill::new(space, schema, key),
             runs: Vec::new(),
         })
     }
@@ -54,17 +59,17 @@ impl Sorter {
     /// Changes come oldest first.
     pub(crate) fn push(&mut self, changes: Changes) -> Result<()> {
         self.replay.push(changes)?;
-        let (budget, bytes) = (self.context.host.budget(), self.replay.bytes());
+        let (budget, bytes) = (&self.context.grants.budget, self.replay.bytes());
         let shortest_run = LONGEST_NEEDED_RUN.min(BATCHES_PER_RUN * budget.batch_bytes()).min(budget.share());
         let longest_run =
             budget.share().min(if self.runs.is_empty() { usize::MAX } else { LONGEST_LATER_RUN });
         // A tail that took the last bytes that the host allows would leave none to read its next batch with.
         let headroom = (bytes / 2).min(MOST_HEADROOM);
-        if bytes <= longest_run && self.memory.ask(bytes + headroom) {
+        if bytes <= longest_run && self.memory.try_grow_to(bytes + headroom) {
             self.memory.shrink_to(bytes);
             Ok(())
         } else if bytes <= shortest_run {
-            self.memory.need(bytes)
+            self.memory.grow_to(bytes)
         } else {
             self.spill_run()
         }
@@ -79,19 +84,19 @@ impl Sorter {
 
     pub(crate) fn finish(mut self) -> Result<Sorted> {
         // A tail on disk has everything under it sorted there too, which is far worse than keeping a short one.
-        let is_short = self.replay.bytes() <= self.context.host.budget().batch_bytes();
+        let is_short = self.replay.bytes() <= self.context.grants.budget.batch_bytes();
         if !self.runs.is_empty() || !(self.memory.is_spare() || is_short) {
             return self.into_runs().map(Sorted::Spilled);
         }
         let tail = self.replay.finish(&self.context.cancellation)?;
         self.memory.shrink_to(tail.bytes());
-        Ok(Sorted::InMemory { tail, _memory: self.memory.into_shared() })
+        Ok(Sorted::InMemory { tail: Arc::new(tail), _memory: self.memory.into_shared() })
     }
 
     /// Oldest first, and few enough to be read side by side.
     pub(crate) fn into_runs(mut self) -> Result<Vec<Arc<SpilledRun>>> {
         self.spill_run()?;
-        let room = self.context.host.budget().share() / 2;
+        let room = self.context.grants.budget.share() / 2;
         let mut runs = std::mem::take(&mut self.runs);
         while runs.len() > 2 && runs.iter().map(|run| run.largest_block()).sum::<usize>() > room {
             let widest = runs.iter().map(|run| run.largest_block()).max().unwrap_or(1);

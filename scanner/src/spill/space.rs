@@ -1,12 +1,11 @@
 //! Room on disk. All runs of a host share a file, so that they take next to none of its descriptors.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use super::file::SpillFile;
 use crate::error::Result;
-use crate::host::Host;
 use crate::sync::Mutex;
 
 /// After this much a new file is started, so that the old one can be closed some day.
@@ -14,14 +13,10 @@ const FILE_BYTES: u64 = 16 << 30;
 /// A run's extents double from the first size to the second. Both are multiples of a disk's block.
 const EXTENT_BYTES: Range<u64> = 64 << 10..16 << 20;
 
-/// The file is closed when no run is left in it.
-#[derive(Default)]
-struct CurrentFile(Mutex<Weak<SpillFile>>);
-
-#[derive(Clone)]
-pub(super) struct Space {
+/// Its file is closed when no run is left in it.
+pub(crate) struct SpillSpace {
     folder: PathBuf,
-    current: Arc<CurrentFile>,
+    current: Mutex<Weak<SpillFile>>,
 }
 
 /// A stretch of a file, whose room is given back on drop.
@@ -38,9 +33,9 @@ pub(super) struct Place {
     checksum: u32,
 }
 
-impl Space {
-    pub(super) fn of(host: &Host) -> Self {
-        Self { folder: host.settings().spill_dir.clone(), current: host.shared() }
+impl SpillSpace {
+    pub(crate) fn new(folder: &Path) -> Arc<Self> {
+        Arc::new(Self { folder: folder.to_owned(), current: Mutex::default() })
     }
 
     /// Writes a run's next block, behind its `last` one if there is room.
@@ -61,7 +56,7 @@ impl Space {
     }
 
     fn claim(&self, length: u64) -> Result<Extent> {
-        let mut current = self.current.0.lock();
+        let mut current = self.current.lock();
         let file = match current.upgrade().filter(|file| file.claimed() < FILE_BYTES) {
             Some(file) => file,
             None => Arc::new(SpillFile::create(&self.folder)?),

@@ -7,8 +7,8 @@ use arrow::datatypes::Int32Type;
 use proptest::prelude::*;
 
 use super::*;
+use crate::Settings;
 use crate::merge::RunMerge;
-use crate::{Host, Settings};
 
 /// A key, and the value written or `None` for a delete.
 type Change = (u16, Option<i32>);
@@ -31,13 +31,13 @@ proptest! {
     fn the_newest_version_wins_across_runs(older in log(), newer in log(), gives_rows: bool) {
         let mut settings = Settings::default();
         settings.set("memory_limit", "2MiB").unwrap();
-        let context = Context::new(&Host::new(settings).unwrap()).unwrap();
+        let context = Context::alone(settings);
         let spilled = |log: &[Change], gives_rows| {
-            let mut sorter = Sorter::new(&context, changes(&[]).rows.schema_ref(), &[1]).unwrap();
+            let mut sorter = Sorter::new(&context, &SpillSpace::new(&context.grants.settings.spill_dir), changes(&[]).rows.schema_ref(), &[1]).unwrap();
             log.chunks(77).for_each(|chunk| sorter.push(changes(chunk)).unwrap());
             let runs = sorter.into_runs().unwrap();
             assert!(runs.iter().map(|run| run.largest_block()).sum::<usize>() <= 256 << 10);
-            layers(&context, &runs, gives_rows).unwrap()
+            layers(&context, &runs, if gives_rows { Contribution::Rows } else { Contribution::KeysOnly }).unwrap()
         };
         let merged = RunMerge::new(spilled(&newer, gives_rows).into_iter().chain(spilled(&older, true)).collect());
         let batches = merged.map(Result::unwrap).filter(Marked::has_live_rows).map(|batch| batch.finish(&[0]).unwrap());

@@ -202,11 +202,14 @@ fn predicate(tokens: &mut Tokens, value: Expr, depth: usize) -> Result<Expr> {
 
 fn like(tokens: &mut Tokens, value: Expr) -> Result<Expr> {
     let pattern = tokens.string("a pattern in single quotes")?;
-    let escape = tokens.take_keyword(Keyword::ESCAPE).then(|| {
+    let mut escape = None;
+    if tokens.take_keyword(Keyword::ESCAPE) {
         let text = tokens.string("a character in single quotes")?;
-        text.parse().map_err(|_| error!(InvalidInput, "ESCAPE takes one character, not '{text}'"))
-    });
-    Ok(Expr::Like { value: value.into(), pattern, escape: escape.transpose()? })
+        let character =
+            text.parse().map_err(|_| error!(InvalidInput, "ESCAPE takes one character, not '{text}'"))?;
+        escape = Some(character);
+    }
+    Ok(Expr::Like { value: value.into(), pattern, escape })
 }
 
 fn operand(tokens: &mut Tokens, depth: usize) -> Result<Expr> {

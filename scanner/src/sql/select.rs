@@ -69,7 +69,7 @@ impl Select {
         let (table, view) = View::of(&name)?;
         let table = TableName { database, table: table.to_owned() };
         let condition = if tokens.take_keyword(Keyword::WHERE) { conjuncts(tokens)? } else { Vec::new() };
-        let limit = tokens.take_keyword(Keyword::LIMIT).then(|| row_count(tokens)).transpose()?;
+        let limit = if tokens.take_keyword(Keyword::LIMIT) { Some(row_count(tokens)?) } else { None };
         while tokens.take(&Token::SemiColon) {}
         tokens.expect(&Token::EOF, "the end")?;
         let is_enclosed = |conjunct: &Conjunct| matches!(conjunct.expr, Expr::Parenthesized(_));
@@ -92,9 +92,13 @@ impl View {
 
 fn projection(tokens: &mut Tokens) -> Result<Projection> {
     let one = Token::Number("1".into(), false);
+    if tokens.take(&Token::Mul) {
+        return Ok(Projection::All);
+    }
+    if tokens.take(&one) {
+        return Ok(Projection::One);
+    }
     match tokens.peek_keyword() {
-        _ if tokens.take(&Token::Mul) => return Ok(Projection::All),
-        _ if tokens.take(&one) => return Ok(Projection::One),
         Keyword::FROM | Keyword::DISTINCT => return Err(tokens.unexpected("a column name")),
         Keyword::COUNT if tokens.peek(1) == &Token::LParen => {
             tokens.position += 2;
@@ -114,7 +118,9 @@ fn projection(tokens: &mut Tokens) -> Result<Projection> {
 
 fn row_count(tokens: &mut Tokens) -> Result<u64> {
     let count = if let Token::Number(digits, false) = tokens.peek(0) { digits.parse().ok() } else { None };
-    count.ok_or_else(|| tokens.unexpected("a number of rows")).inspect(|_| tokens.position += 1)
+    let count = count.ok_or_else(|| tokens.unexpected("a number of rows"))?;
+    tokens.position += 1;
+    Ok(count)
 }
 
 #[cfg(test)]

@@ -11,12 +11,11 @@ use arrow::array::RecordBatch;
 use arrow::util::display::array_value_to_string;
 
 use self::digest::Digester;
-use crate::Scanner;
 use crate::columns::{names, positions};
 use crate::error::Result;
-use crate::host::{Context, Host};
 use crate::plan::{Options, both_ways};
 use crate::range::{Properties, Range, RangeKind, TableName, Wanted};
+use crate::scan::{Host, Scanner};
 
 const CELLS: usize = 1 << 18;
 /// No more keys than this are named, so that memory stays bounded however much differs.
@@ -51,13 +50,14 @@ pub struct Difference {
 /// Reads the primary-key table `name`, which is `db.table`, in both ways at the same offsets.
 /// `uri` and `options` are as for [`plan()`](crate::plan()).
 pub fn verify(host: &Host, uri: &str, name: &str, options: &Properties) -> Result<Verification> {
-    let (context, name): (_, TableName) = (Context::new(host)?, name.parse()?);
-    let planned = both_ways(&context, Options::parse(uri, options)?, name.clone());
+    let context = host.context()?;
+    let name: TableName = name.parse()?;
+    let planned = both_ways(&context, &*host.catalog(uri, options)?, Options::parse(options)?, name.clone());
     let planned = planned.map_err(|error| error.during(format_args!("planning {name}")))?;
     let key = positions(&planned.table.schema, &planned.table.primary_key)?;
     let _cells = context.reserve(CELLS * size_of::<u64>())?;
     let mut comparison = Comparison {
-        scanner: Scanner::in_context(context, Properties::new()),
+        scanner: Scanner::in_context(host, context, Properties::new()),
         columns: names(&planned.table.schema),
         key,
         digester: Digester::default(),

@@ -67,6 +67,9 @@ Batches read_table(const std::string& uri, const std::string& table) {
 
   Batches batches = read_ranges(scanner, plan);
   require(scanner.counters().at("BatchesReturned") == batches.size() + 1, "batches are counted");
+  auto stream = arrow::ImportRecordBatchReader(host.query(uri, "SELECT * FROM " + table + " LIMIT 1", {}, 2).get());
+  Batches limited = stream.ValueOrDie()->ToRecordBatches().ValueOrDie();
+  require(limited.size() == 1 && limited[0]->num_rows() == 1, "a query is one stream, with its limit");
   require(log_lines > 0, "the log callback is called");
 
   scanner.open(plan.ranges.at(0));

@@ -59,7 +59,7 @@ pub enum Command {
     /// List a table's columns, with their types and keys
     Describe {
         #[command(flatten)]
-        table: Table,
+        table: TableArgument,
         #[command(flatten)]
         output: Output,
     },
@@ -80,7 +80,7 @@ pub enum Command {
         reading: Reading,
     },
     /// Check that a table's lake plus tail has the rows of its KV snapshot plus log
-    Verify(Table),
+    Verify(TableArgument),
     /// Work with ADBC drivers
     #[command(subcommand)]
     Driver(DriverCommand),
@@ -119,7 +119,7 @@ pub struct Statement {
 }
 
 #[derive(Args)]
-pub struct Table {
+pub struct TableArgument {
     /// fluss://host:port, or several host:port joined by commas
     pub uri: String,
     /// The database and the table

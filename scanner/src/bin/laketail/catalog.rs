@@ -32,7 +32,7 @@ pub fn write_columns(columns: &[Column], output: &Output) -> Result<(), Failure>
 }
 
 fn write(rows: &RecordBatch, output: &Output) -> Result<(), Failure> {
-    let format = output.format()?;
+    let format = formats::Format::chosen(output.format, output.file())?;
     let (stream, pending) = Stream::open(output.file())?;
     let mut writer = formats::writer(format, stream, rows.schema_ref())?;
     writer.write(rows)?;

@@ -84,9 +84,11 @@ impl Drop for Pending {
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect_err(|error| {
-            CLOSED_BY_READER.fetch_or(error.kind() == io::ErrorKind::BrokenPipe, Relaxed);
-        })
+        let written = self.0.write(bytes);
+        if matches!(&written, Err(error) if error.kind() == io::ErrorKind::BrokenPipe) {
+            CLOSED_BY_READER.store(true, Relaxed);
+        }
+        written
     }
 
     fn flush(&mut self) -> io::Result<()> {

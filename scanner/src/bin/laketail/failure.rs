@@ -2,9 +2,11 @@
 
 use laketail::{Error, ErrorKind};
 
-use crate::verify::Disagreement;
-
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the lake and Fluss differ in {0}")]
+pub struct Disagreement(pub String);
 
 pub fn bad_input(message: impl Into<String>) -> Failure {
     Error::new(ErrorKind::InvalidInput, message).into()

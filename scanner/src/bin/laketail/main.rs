@@ -20,11 +20,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use laketail::{Host, Settings};
 
-use self::arguments::{Arguments, Command, DriverCommand, Statement, Table};
+use self::arguments::{Arguments, Command, DriverCommand, Statement, TableArgument};
 use self::destination::Stream;
-use self::failure::{Failure, exit_status};
+use self::failure::{Failure, bad_input, exit_status};
 use self::option_file::Names;
-use self::run::Job;
 
 fn main() -> ExitCode {
     match execute(Arguments::parse()) {
@@ -49,12 +48,13 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
     let plan = |statement: &Statement| laketail::plan(host, &statement.uri, &statement.sql, &options);
     match arguments.command {
         Command::Query { statement, output, reading } => {
-            Job::of_plan(plan(&statement)?).run(host, &options, &output, &reading)
+            let plan = plan(&statement)?;
+            run::write_rows(&output, &reading, |execution| plan.execute(host, execution))
         }
         Command::Tables { uri, database, output } => {
             catalog::write_tables(&laketail::tables(host, &uri, database.as_deref(), &options)?, &output)
         }
-        Command::Describe { table: Table { uri, name }, output } => {
+        Command::Describe { table: TableArgument { uri, name }, output } => {
             catalog::write_columns(&laketail::describe(host, &uri, &name, &options)?, &output)
         }
         Command::Explain(Statement { uri, sql }) => {
@@ -68,9 +68,16 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
             Ok(out.flush()?)
         }
         Command::Scan { ranges, output, reading } => {
-            Job::of_ranges(input::read_ranges(ranges.as_deref())?)?.run(host, &options, &output, &reading)
+            let ranges = input::read_ranges(ranges.as_deref())?;
+            // In `plan | scan` that is also what a failed plan looks like, and it must not replace a file.
+            if ranges.is_empty() && output.file().is_some() {
+                return Err(bad_input("there are no ranges, so the output file would have no columns"));
+            }
+            run::write_rows(&output, &reading, |execution| {
+                laketail::execute_ranges(host, ranges, &options, execution)
+            })
         }
-        Command::Verify(Table { uri, name }) => {
+        Command::Verify(TableArgument { uri, name }) => {
             verify::report(&laketail::verify(host, &uri, &name, &options)?)
         }
         Command::Driver(DriverCommand::Check { path }) => drivers::check(host, path, options),

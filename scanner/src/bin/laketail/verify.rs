@@ -5,11 +5,7 @@ use std::io::Write;
 use laketail::{Difference, Verification};
 
 use crate::destination;
-use crate::failure::Failure;
-
-#[derive(Debug, thiserror::Error)]
-#[error("the lake and Fluss differ in {0}")]
-pub struct Disagreement(String);
+use crate::failure::{Disagreement, Failure};
 
 pub fn report(found: &Verification) -> Result<(), Failure> {
     let mut out = destination::Stream::stdout()?;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 
-use super::ledger::{AccountId, Activity, Ledger, Verdict};
-use super::{Budget, Cost, Observer};
+use super::ledger::{Activity, Ledger, Verdict};
+use super::{AccountId, Budget, Cost, Observer};
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Cancellation, Counter, Counters, stalled};
 
@@ -100,7 +100,7 @@ impl Account {
     }
 
     /// Whether this scanner has taken its share, or the host has no memory to spare.
-    pub(crate) fn is_crowded(&self) -> bool {
+    pub(crate) fn is_under_pressure(&self) -> bool {
         let ledger = self.budget.ledger.lock();
         ledger.needed(self.id) > self.budget.share() || !ledger.has_spare(0)
     }

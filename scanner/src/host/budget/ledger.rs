@@ -11,13 +11,12 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use super::AccountId;
 use super::shelf::{Cost, Item, Shelf};
 
 /// How long a thread may be away from its scanner and still be expected back.
 const BETWEEN_CALLS: Duration = Duration::from_millis(200);
 const SMALL_RANGE_BYTES: usize = 1 << 20;
-
-pub(super) type AccountId = u64;
 
 pub(super) struct Ledger {
     limit: usize,

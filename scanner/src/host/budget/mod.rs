@@ -16,7 +16,7 @@ mod shelf;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -28,7 +28,10 @@ use self::pool::{Block, Pool};
 pub(crate) use self::reservation::Reservation;
 use self::shelf::Item;
 pub(crate) use self::shelf::{Cost, Shelved};
+use super::cache::Caches;
 use crate::sync::{Condvar, Mutex};
+
+type AccountId = u64;
 
 const BYTES_PER_REPLAY: u64 = 16 << 20;
 
@@ -38,15 +41,14 @@ pub(crate) struct Budget {
     ledger: Mutex<Ledger>,
     changed: Condvar,
     pool: Arc<Pool>,
-    pub(super) observer: Observer,
+    pub(crate) observer: Observer,
     /// Replays that all grew at once would leave each other no room, and take turns a batch at a time.
     pub(crate) replays: Semaphore,
-    /// Frees something that is only cached. False if there is nothing.
-    evict: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
+    caches: Arc<Caches>,
 }
 
 impl Budget {
-    pub(super) fn new(limit: u64, stall_timeout: Duration) -> Self {
+    pub(super) fn new(limit: u64, stall_timeout: Duration, caches: Arc<Caches>) -> Self {
         Self {
             limit: limit as usize,
             stall_timeout,
@@ -55,7 +57,7 @@ impl Budget {
             pool: Arc::default(),
             observer: Observer::default(),
             replays: Semaphore::new((limit / BYTES_PER_REPLAY).clamp(2, 1 << 20) as usize),
-            evict: OnceLock::new(),
+            caches,
         }
     }
 
@@ -72,16 +74,15 @@ impl Budget {
     /// Room for a large buffer, if memory is short. It does not count by itself.
     pub(crate) fn pooled(&self, length: usize) -> Option<Block> {
         let is_short = || self.replays.available_permits() == 0 || !self.ledger.lock().has_spare(0);
-        (length >= pool::SMALLEST_BYTES && is_short()).then(|| self.pool.take(length))?
-    }
-
-    pub(crate) fn evict_with(&self, evict: impl Fn() -> bool + Send + Sync + 'static) {
-        self.evict.get_or_init(|| Box::new(evict));
+        if length < pool::SMALLEST_BYTES || !is_short() {
+            return None;
+        }
+        self.pool.take(length)
     }
 
     /// Drops something cached, or else the item that `pick` takes from the shelf. False if there is neither.
     fn take_back(&self, pick: impl FnOnce(&mut Ledger) -> Option<Item>) -> bool {
-        if self.evict.get().is_some_and(|evict| evict()) {
+        if self.caches.evict_one() {
             return true;
         }
         // Dropped after the lock is, since it gives its memory back.

@@ -26,7 +26,7 @@ impl Reservation {
     }
 
     /// Grows to at least `bytes`, waiting for them if another scanner will free them.
-    pub(crate) fn need(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn grow_to(&mut self, bytes: usize) -> Result<()> {
         if let Some(more @ 1..) = bytes.checked_sub(self.bytes) {
             self.account.take_needed(more)?;
             self.bytes = bytes;
@@ -35,15 +35,20 @@ impl Reservation {
         Ok(())
     }
 
+    /// Moves all its bytes to a new reservation.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, self.account.reservation())
+    }
+
     /// Grows or shrinks to `bytes`.
     pub(crate) fn resize(&mut self, bytes: usize) -> Result<()> {
         self.shrink_to(bytes);
-        self.need(bytes)
+        self.grow_to(bytes)
     }
 
     /// Grows to at least `bytes` if the host has them to spare.
     #[must_use]
-    pub(crate) fn ask(&mut self, bytes: usize) -> bool {
+    pub(crate) fn try_grow_to(&mut self, bytes: usize) -> bool {
         if bytes > self.bytes && self.account.take_spare(bytes - self.bytes) {
             self.bytes = bytes;
         }

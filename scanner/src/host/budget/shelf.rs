@@ -6,8 +6,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Account;
-use super::ledger::AccountId;
+use super::{Account, AccountId};
 
 /// How long a reader that lost its read-ahead goes without, since it would most likely lose it again.
 const WARY_FOR: Duration = Duration::from_secs(10);

@@ -10,7 +10,7 @@ const MIB: usize = 1 << 20;
 
 /// Of 128 MiB. A wait for a paused scanner would outlast the test.
 fn budget() -> Arc<Budget> {
-    Arc::new(Budget::new(128 << 20, Duration::from_secs(3600)))
+    Arc::new(Budget::new(128 << 20, Duration::from_secs(3600), Arc::default()))
 }
 
 fn account(budget: &Arc<Budget>) -> Arc<Account> {
@@ -21,7 +21,7 @@ fn account(budget: &Arc<Budget>) -> Arc<Account> {
 fn hold(account: &Arc<Account>, mib: usize) -> Result<Reservation> {
     let _call = account.working();
     let mut memory = account.reservation();
-    memory.need(mib * MIB).map(|()| memory)
+    memory.grow_to(mib * MIB).map(|()| memory)
 }
 
 fn refusal(account: &Arc<Account>, mib: usize) -> Option<ErrorKind> {
@@ -46,7 +46,7 @@ fn a_range_alone_may_have_the_whole_limit_and_half_of_it_to_spare() {
     assert_eq!(refusal(&alone, 128), None);
     assert_eq!(refusal(&alone, 129), Some(ErrorKind::LimitExceeded));
     let mut spare = alone.reservation();
-    assert!(spare.ask(64 * MIB) && !spare.ask(64 * MIB + 1));
+    assert!(spare.try_grow_to(64 * MIB) && !spare.try_grow_to(64 * MIB + 1));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn scanners_that_grow_while_they_hold_memory_all_finish() {
             let _call = account.working();
             let mut held = account.reservation();
             for mib in 2..=30 {
-                held.need(mib * MIB).unwrap();
+                held.grow_to(mib * MIB).unwrap();
                 std::thread::yield_now();
             }
         }

@@ -10,6 +10,13 @@ const MAX_BATCH_BYTES: usize = 256 << 20;
 const MAX_BATCH_RECORDS: usize = 1 << 24;
 const APPEND_ONLY: u8 = 1;
 
+/// Whether the server left columns out of a batch, which leaves its checksum stale.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Served {
+    Whole,
+    Projected,
+}
+
 /// One batch of a log, not yet decoded.
 pub(super) struct LogBatch {
     pub(super) base_offset: i64,

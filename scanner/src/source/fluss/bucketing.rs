@@ -1,80 +1,116 @@
 //! Which buckets can hold the rows that a filter passes.
 
 use arrow::datatypes::TimeUnit;
-use paimon::spec::{BigIntType, BinaryRow, DataType, Datum};
 use prost::encoding::encode_varint;
 
-use super::table::Table;
+use super::table::FlussTable;
 use super::types::FlussType;
 use crate::filter::{Filter, Value};
 
 /// More keys than this reach every bucket anyway.
 const MAX_KEYS: usize = 100_000;
 
-impl Table {
-    /// Hashes the values of a bucket key, if that can be done. A key's bucket is its hash modulo the bucket count.
-    pub(crate) fn key_hasher(&self) -> Option<impl Fn(&[&Value]) -> Option<u32>> {
-        // The format decides the hash even for a table that is not tiered.
-        let hash = match self.property("table.datalake.format").map(str::to_ascii_lowercase).as_deref() {
-            _ if self.bucket_key.is_empty() => return None,
-            None | Some("lance") => fluss_hash,
-            Some("paimon") => paimon_hash,
-            Some(_) => return None,
-        };
-        let column = |name: &String| self.columns.iter().find(|column| column.field.name() == name);
-        let columns: Vec<_> = self.bucket_key.iter().map(column).collect::<Option<_>>()?;
-        Some(move |key: &[&Value]| {
-            let fields = key.iter().zip(&columns).map(|(value, column)| field(value, &column.fluss_type));
-            let fields: Vec<Datum> = fields.collect::<Option<_>>()?;
-            Some(hash(&Vec::from_iter(&fields)))
-        })
-    }
+/// A part of a bucket key, by how it is encoded.
+enum KeyField {
+    TinyInt(i8),
+    SmallInt(i16),
+    Int(i32),
+    Long(i64),
+    WideDecimal(i128),
+    Bytes(Vec<u8>),
+}
 
-    /// The hashes of the bucket keys that `filter` lists, or `None` if any bucket may hold a passing row.
-    pub(crate) fn key_hashes(&self, filter: &Filter) -> Option<Vec<u32>> {
-        let hash = self.key_hasher()?;
-        let mut keys = vec![Vec::new()];
-        for name in &self.bucket_key {
-            let choices = filter.only_values(name)?;
-            if keys.len() * choices.len() > MAX_KEYS {
-                return None;
-            }
-            keys = keys
-                .iter()
-                .flat_map(|key| choices.iter().map(move |&choice| [key, &[choice][..]].concat()))
-                .collect();
+/// Hashes the values of a bucket key, if that can be done. A key's bucket is its hash modulo the bucket count.
+pub(crate) fn key_hasher(table: &FlussTable) -> Option<impl Fn(&[&Value]) -> Option<u32>> {
+    // The format decides the hash even for a table that is not tiered.
+    let hash = match table.property("table.datalake.format").map(str::to_ascii_lowercase).as_deref() {
+        _ if table.bucket_key.is_empty() => return None,
+        None | Some("lance") => fluss_hash,
+        Some("paimon") => paimon_hash,
+        Some(_) => return None,
+    };
+    let column = |name: &String| table.columns.iter().find(|column| column.field.name() == name);
+    let columns: Vec<_> = table.bucket_key.iter().map(column).collect::<Option<_>>()?;
+    Some(move |key: &[&Value]| {
+        let fields = key.iter().zip(&columns).map(|(value, column)| field(value, &column.fluss_type));
+        let fields: Vec<KeyField> = fields.collect::<Option<_>>()?;
+        Some(hash(&Vec::from_iter(&fields)))
+    })
+}
+
+/// The hashes of the bucket keys that `filter` lists, or `None` if any bucket may hold a passing row.
+pub(crate) fn key_hashes(table: &FlussTable, filter: &Filter) -> Option<Vec<u32>> {
+    let hash = key_hasher(table)?;
+    let mut keys = vec![Vec::new()];
+    for name in &table.bucket_key {
+        let choices = filter.only_values(name)?;
+        if keys.len() * choices.len() > MAX_KEYS {
+            return None;
         }
-        keys.iter().map(|key| hash(key)).collect()
+        keys = keys
+            .iter()
+            .flat_map(|key| choices.iter().map(move |&choice| [key, &[choice][..]].concat()))
+            .collect();
     }
+    keys.iter().map(|key| hash(key)).collect()
 }
 
 /// `None` for a type of which equal values may have been hashed differently: floats, and those that
 /// the log pads or cuts to their declared size. A number out of range wraps, which only adds a bucket.
-fn field(value: &Value, fluss_type: &FlussType) -> Option<Datum> {
+fn field(value: &Value, fluss_type: &FlussType) -> Option<KeyField> {
     use FlussType::*;
     Some(match (value, fluss_type) {
-        (Value::Bytes(bytes), Char(_) | String | Bytes) => Datum::Bytes(bytes.clone()),
-        (&Value::Number(number), Boolean | TinyInt) => Datum::TinyInt(number as i8),
-        (&Value::Number(number), SmallInt) => Datum::SmallInt(number as i16),
-        (&Value::Number(number), Int | Date | Time(TimeUnit::Millisecond)) => Datum::Int(number as i32),
-        (&Value::Number(number), Decimal { precision: 19.., .. }) => {
-            Datum::Decimal { unscaled: number, precision: 38, scale: 0 }
-        }
+        (Value::Bytes(bytes), Char(_) | String | Bytes) => KeyField::Bytes(bytes.clone()),
+        (&Value::Number(number), Boolean | TinyInt) => KeyField::TinyInt(number as i8),
+        (&Value::Number(number), SmallInt) => KeyField::SmallInt(number as i16),
+        (&Value::Number(number), Int | Date | Time(TimeUnit::Millisecond)) => KeyField::Int(number as i32),
+        (&Value::Number(number), Decimal { precision: 19.., .. }) => KeyField::WideDecimal(number),
         (&Value::Number(number), BigInt | Decimal { .. } | Timestamp { unit: TimeUnit::Millisecond, .. }) => {
-            Datum::Long(number as i64)
+            KeyField::Long(number as i64)
         }
         _ => return None,
     })
 }
 
-fn paimon_hash(key: &[&Datum]) -> u32 {
-    // Only a timestamp's encoding depends on its type, and `field` gives none.
-    let any_type = DataType::BigInt(BigIntType::new());
-    let fields: Vec<_> = key.iter().map(|&field| (Some(field), &any_type)).collect();
-    BinaryRow::from_datums(&fields).hash_code().unsigned_abs()
+/// As Java's `BigInteger` gives them.
+fn shortest_bytes(number: i128) -> Vec<u8> {
+    let sign_bytes = ((number ^ (number >> 127)).leading_zeros() - 1) / 8;
+    number.to_be_bytes()[sign_bytes as usize..].to_vec()
 }
 
-fn fluss_hash(key: &[&Datum]) -> u32 {
+/// For a table with a Paimon lake, Fluss hashes the key as a row of Paimon's: a header with the null
+/// bits, a word for each field, and then the values that do not fit in theirs.
+fn paimon_hash(key: &[&KeyField]) -> u32 {
+    const WORD: usize = 8;
+    let header = (key.len() + 8).div_ceil(64) * WORD;
+    let mut row = vec![0; header + key.len() * WORD];
+    for (position, &field) in key.iter().enumerate() {
+        let mut append = |bytes: &[u8], room: usize| {
+            let offset = row.len();
+            row.extend(bytes);
+            row.resize(offset + room, 0);
+            (offset as u64) << 32 | bytes.len() as u64
+        };
+        let word = match *field {
+            KeyField::TinyInt(number) => u64::from(number as u8),
+            KeyField::SmallInt(number) => u64::from(number as u16),
+            KeyField::Int(number) => u64::from(number as u32),
+            KeyField::Long(number) => number as u64,
+            KeyField::WideDecimal(number) => append(&shortest_bytes(number), 2 * WORD),
+            KeyField::Bytes(ref bytes) if bytes.len() < WORD => {
+                let mut word = [0; WORD];
+                word[..bytes.len()].copy_from_slice(bytes);
+                word[WORD - 1] = 0x80 | bytes.len() as u8;
+                u64::from_le_bytes(word)
+            }
+            KeyField::Bytes(ref bytes) => append(bytes, bytes.len().next_multiple_of(WORD)),
+        };
+        row[header + position * WORD..][..WORD].copy_from_slice(&word.to_le_bytes());
+    }
+    (murmur(&row, 42) as i32).unsigned_abs()
+}
+
+fn fluss_hash(key: &[&KeyField]) -> u32 {
     fn with_length(bytes: &[u8], row: &mut Vec<u8>) {
         encode_varint(bytes.len() as u64, row);
         row.extend(bytes);
@@ -82,16 +118,12 @@ fn fluss_hash(key: &[&Datum]) -> u32 {
     let mut row = Vec::new();
     for &field in key {
         match *field {
-            Datum::TinyInt(number) => row.extend(number.to_le_bytes()),
-            Datum::SmallInt(number) => row.extend(number.to_le_bytes()),
-            Datum::Int(number) => encode_varint((number as u32).into(), &mut row),
-            Datum::Long(number) => encode_varint(number as u64, &mut row),
-            Datum::Decimal { unscaled: number, .. } => {
-                let sign_bytes = ((number ^ (number >> 127)).leading_zeros() - 1) / 8;
-                with_length(&number.to_be_bytes()[sign_bytes as usize..], &mut row);
-            }
-            Datum::Bytes(ref bytes) => with_length(bytes, &mut row),
-            _ => unreachable!("`field` gives no other datum"),
+            KeyField::TinyInt(number) => row.extend(number.to_le_bytes()),
+            KeyField::SmallInt(number) => row.extend(number.to_le_bytes()),
+            KeyField::Int(number) => encode_varint((number as u32).into(), &mut row),
+            KeyField::Long(number) => encode_varint(number as u64, &mut row),
+            KeyField::WideDecimal(number) => with_length(&shortest_bytes(number), &mut row),
+            KeyField::Bytes(ref bytes) => with_length(bytes, &mut row),
         }
     }
     (murmur(&murmur(&row, 42).to_le_bytes(), 0) as i32).checked_abs().unwrap_or(0) as u32

@@ -1,6 +1,5 @@
 //! Pooled connections to one cluster, with a deadline on every call and retries within it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -13,70 +12,87 @@ use super::connection::Connection;
 use super::fault::{Fault, code};
 use super::idle::{ClientId, IdleConnections};
 use super::proto::{Request, ServerNode};
-use super::routes::Routes;
+use super::route::Route;
 use crate::error::{Error, Result, error};
-use crate::host::{Host, Patience};
+use crate::host::{Cache, Grants, Lifetime, RetryPolicy, Slot};
 use crate::range::Cluster;
-use crate::source::storage::{StorageClients, TokenSlot};
+use crate::storage::{StorageClients, Token};
 
-/// Past this many, those that nothing uses are dropped, so that old logins do not pile up.
-const MAX_CLIENTS: usize = 256;
+/// With it go its routes and its storage token.
+const KEEP_UNUSED: Duration = Duration::from_secs(600);
 /// How long a silent server is waited for before the next one is asked as well.
 const HEAD_START: Duration = Duration::from_secs(1);
 
 pub(crate) struct Client {
     pub(super) cluster: Cluster,
-    pub(super) patience: Patience,
+    pub(super) retry_policy: RetryPolicy,
     id: ClientId,
     idle: Arc<IdleConnections>,
     /// Servers to ask for metadata, the one that last answered first.
     servers: Mutex<Vec<String>>,
     has_answered: AtomicBool,
-    pub(super) routes: Routes,
-    pub(super) token: TokenSlot,
+    /// By table id and partition id.
+    pub(super) routes: Cache<(i64, Option<i64>), Route>,
+    pub(super) token: Slot<Token>,
     pub(super) storage_clients: Arc<StorageClients>,
 }
 
-#[derive(Default)]
-struct Clients(Mutex<HashMap<Cluster, Arc<Client>>>);
+/// A host's clients, one for each cluster and login.
+#[derive(Clone)]
+pub(crate) struct Clients {
+    by_cluster: Arc<Cache<Cluster, Client>>,
+    idle: Arc<IdleConnections>,
+    retry_policy: RetryPolicy,
+    storage: Arc<StorageClients>,
+}
 
-impl Client {
-    /// The host's client for these servers and credentials.
-    pub(crate) fn of(host: &Host, cluster: &Cluster) -> Arc<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let new = || Self {
-            cluster: cluster.clone(),
-            patience: Patience::of(host),
-            id: NEXT_ID.fetch_add(1, Relaxed),
-            idle: host.shared(),
-            servers: Mutex::new(cluster.servers.clone()),
-            has_answered: AtomicBool::new(false),
-            routes: Routes::default(),
-            token: TokenSlot::default(),
-            storage_clients: host.shared(),
-        };
-        let clients = host.shared::<Clients>();
-        let mut clients = clients.0.lock();
-        if clients.len() >= MAX_CLIENTS {
-            clients.retain(|known, client| known == cluster || Arc::strong_count(client) > 1);
+impl Clients {
+    pub(crate) fn new(grants: &Grants, storage: &Arc<StorageClients>) -> Self {
+        Self {
+            by_cluster: grants.caches.add(Cache::new(Lifetime::SinceLastUse(KEEP_UNUSED))),
+            idle: Arc::default(),
+            retry_policy: grants.retry_policy.clone(),
+            storage: storage.clone(),
         }
-        clients.entry(cluster.clone()).or_insert_with(|| Arc::new(new())).clone()
     }
 
+    pub(super) fn get(&self, cluster: &Cluster) -> Result<Arc<Client>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        self.by_cluster.slot(cluster.clone()).get_or_make(|| {
+            Ok(Client {
+                cluster: cluster.clone(),
+                retry_policy: self.retry_policy.clone(),
+                id: NEXT_ID.fetch_add(1, Relaxed),
+                idle: self.idle.clone(),
+                servers: Mutex::new(cluster.servers.clone()),
+                has_answered: AtomicBool::new(false),
+                routes: Cache::new(Lifetime::SinceLastUse(KEEP_UNUSED)),
+                token: Slot::default(),
+                storage_clients: self.storage.clone(),
+            })
+        })
+    }
+}
+
+impl Client {
     /// A request that any server can answer, with retries.
-    pub(super) async fn ask<R: Request>(&self, request: &R) -> Result<R::Response> {
+    pub(super) async fn request<R: Request>(&self, request: &R) -> Result<R::Response> {
         self.retry(|| self.call_any(request)).await
     }
 
-    /// As [`ask`](Self::ask), but the error `code` means that there is no such thing.
-    pub(super) async fn ask_unless<R: Request>(&self, code: i32, request: &R) -> Result<Option<R::Response>> {
-        let ask = || async {
+    /// As [`request`](Self::request), but the error `code` means that there is no such thing.
+    pub(super) async fn request_optional<R: Request>(
+        &self,
+        code: i32,
+        request: &R,
+    ) -> Result<Option<R::Response>> {
+        let attempt = || async {
             match self.call_any(request).await {
                 Err(fault) if fault.code() == Some(code) => Ok(None),
                 outcome => outcome.map(Some),
             }
         };
-        self.retry(ask).await
+        self.retry(attempt).await
     }
 
     /// Repeats `attempt` while it fails in ways that may pass, for up to `stall_timeout`.
@@ -84,7 +100,7 @@ impl Client {
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        self.patience.retry(|| attempt().map_err(Error::from)).await
+        self.retry_policy.retry(|| attempt().map_err(Error::from)).await
     }
 
     /// One call to one server.
@@ -99,11 +115,11 @@ impl Client {
             Ok(response)
         };
         let outcome = self
-            .patience
+            .retry_policy
             .once(exchange)
             .await
-            .unwrap_or_else(|| Err(Fault::Passing(format!("no answer from Fluss at {address}"))));
-        if let Err(Fault::Passing(_)) = outcome {
+            .unwrap_or_else(|| Err(Fault::Transient(format!("no answer from Fluss at {address}"))));
+        if let Err(Fault::Transient(_)) = outcome {
             // What broke this connection has most likely broken its idle siblings too.
             self.idle.close_all_to(address);
         }
@@ -122,7 +138,7 @@ impl Client {
             match tokio::time::timeout(HEAD_START, calls.next()).await {
                 Err(_silence) => {}
                 Ok(None) => break,
-                Ok(Some((Err(fault), address))) if fault.may_pass() => {
+                Ok(Some((Err(fault), address))) if fault.is_transient() => {
                     self.servers.lock().sort_by_key(|server| *server == address);
                     faults.push(fault);
                 }
@@ -143,7 +159,7 @@ impl Client {
         Err(if refused && !self.has_answered.load(Relaxed) {
             error!(Unavailable, "{causes}").into()
         } else {
-            Fault::Passing(causes)
+            Fault::Transient(causes)
         })
     }
 

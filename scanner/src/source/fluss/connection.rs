@@ -43,7 +43,9 @@ impl Connection {
             {
                 Self::connect(address).await
             }
-            Err(fault) if login.password.is_none() && !fault.may_pass() => Err(Login::no_password().into()),
+            Err(fault) if login.password.is_none() && !fault.is_transient() => {
+                Err(Login::no_password().into())
+            }
             Err(fault) => Err(fault),
         }
     }
@@ -99,7 +101,7 @@ impl Connection {
 
         let reply = self.exchange(&frame).await.map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData => Fault::malformed(format_args!("{} {cause}", self.address)),
-            _ => Fault::Passing(format!("lost the connection to Fluss at {}: {cause}", self.address)),
+            _ => Fault::Transient(format!("lost the connection to Fluss at {}: {cause}", self.address)),
         })?;
         decode_reply::<R>(reply, self.request_id, &self.address)
     }

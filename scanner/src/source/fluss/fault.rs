@@ -39,7 +39,7 @@ pub(super) enum Fault {
     Unreachable(String),
     /// A state that may pass, such as a lost connection or a bucket with no leader.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     #[error("{message} (Fluss error {code})")]
     Server { code: i32, message: String },
     #[error(transparent)]
@@ -68,10 +68,10 @@ impl Fault {
         }
     }
 
-    pub(super) fn may_pass(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         use code::*;
         match self {
-            Self::Unreachable(_) | Self::Passing(_) => true,
+            Self::Unreachable(_) | Self::Transient(_) => true,
             Self::Server { code, .. } => [
                 UNKNOWN,
                 NETWORK,
@@ -111,6 +111,6 @@ impl From<Fault> for Error {
                 _ => ErrorKind::Unavailable,
             },
         };
-        Self::new(kind, fault.to_string()).passing(fault.may_pass())
+        Self::new(kind, fault.to_string()).with_transient(fault.is_transient())
     }
 }

@@ -4,19 +4,20 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::batch::LogBatch;
+use super::batch::{LogBatch, Served};
 use super::fault::{Fault, code};
+use super::fetch_request;
+use super::fetch_request::Fetch;
+use super::offsets;
 use super::offsets::Ends;
-use super::proto::{
-    FetchBucket, FetchLogRequest, FetchTable, FetchedBucket, NOT_A_FOLLOWER, RemoteLogFetchInfo,
-};
+use super::proto::RemoteLogFetchInfo;
 use super::remote::RemoteSegments;
-use super::table::Table;
+use super::table::FlussTable;
+use super::tokens;
 use crate::error::{Result, error};
 use crate::host::Counters;
-use crate::range::{Bucket, EARLIEST, Span};
+use crate::range::{EARLIEST, Span};
 
-const REMOTE_FIRST: i32 = 1;
 /// A generous guess, so that a short span does not pull in megabytes that lie past its end.
 const BYTES_PER_RECORD: usize = 1 << 10;
 /// An unprojected fetch is cut in the middle of a batch, and that part is sent again. Batches of
@@ -30,11 +31,11 @@ pub(super) struct Chunk {
     pub(super) batches: Vec<LogBatch>,
     /// What the chunk covers. Its first batch may start before that.
     pub(super) offsets: Range<i64>,
-    pub(super) is_projected: bool,
+    pub(super) served: Served,
 }
 
 pub(super) struct Cursor {
-    table: Arc<Table>,
+    table: Arc<FlussTable>,
     counters: Arc<Counters>,
     rest: Span,
     projection: Option<Vec<i32>>,
@@ -50,7 +51,7 @@ enum Answer {
 impl Cursor {
     /// `projection` holds ascending column positions.
     pub(super) fn new(
-        table: Arc<Table>,
+        table: Arc<FlussTable>,
         counters: Arc<Counters>,
         span: Span,
         projection: Option<Vec<i32>>,
@@ -66,7 +67,7 @@ impl Cursor {
     }
 
     async fn retained(&self) -> Result<Span> {
-        Ok(self.table.log_spans(&[self.rest.bucket], Ends::Both).await?[0])
+        Ok(offsets::log_spans(&self.table, &[self.rest.bucket], Ends::Both).await?[0])
     }
 
     pub(super) fn bytes_left(&self) -> usize {
@@ -84,10 +85,11 @@ impl Cursor {
         let began = Instant::now();
         let chunk = match self.remote_chunk(bytes).await? {
             Some(chunk) => chunk,
-            None => match self.table.client.retry(|| self.ask_leader(bytes as i32, began)).await? {
+            None => match self.table.client.retry(|| self.fetch_from_leader(bytes as i32, began)).await? {
                 Answer::Chunk(chunk) => chunk,
                 Answer::Remote(segments) => {
-                    self.remote = RemoteSegments::new(&self.table.remote_storage(&self.counters), segments);
+                    self.remote =
+                        RemoteSegments::new(&tokens::remote_storage(&self.table, &self.counters), segments);
                     self.remote_chunk(bytes).await?.ok_or_else(|| self.gone(self.rest.start))?
                 }
             },
@@ -99,11 +101,11 @@ impl Cursor {
 
     async fn remote_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         let batches = self.remote.batches_from(self.rest.start, bytes as u64).await?;
-        let chunk = self.chunk(batches.into_iter().map(Ok), false)?;
+        let chunk = self.chunk(batches.into_iter().map(Ok), Served::Whole)?;
         Ok(Some(chunk).filter(|chunk| !chunk.offsets.is_empty()))
     }
 
-    async fn ask_leader(&self, wanted: i32, began: Instant) -> Result<Answer, Fault> {
+    async fn fetch_from_leader(&self, wanted: i32, began: Instant) -> Result<Answer, Fault> {
         let Span { bucket, start, stop } = self.rest;
         let whole =
             Fetch::whole(bucket, start, if self.last_batch_bytes >= LARGE_BATCH_BYTES { 1 } else { wanted });
@@ -116,13 +118,13 @@ impl Cursor {
             ..whole
         });
         for fetch in projected.into_iter().chain([whole, Fetch { prefers_remote: true, ..whole }]) {
-            let fetched = match self.table.fetch(fetch).await {
+            let fetched = match fetch_request::fetch(&self.table, fetch).await {
                 Err(fault) if fault.code() == Some(code::BAD_PROJECTION) && fetch.projection.is_some() => {
                     continue;
                 }
                 Err(fault) if fault.code() == Some(code::OFFSET_OUT_OF_RANGE) => {
                     if began.elapsed() < SEGMENT_MOVE || self.retained().await?.holds(start) {
-                        return Err(Fault::Passing(self.gone(start).to_string()));
+                        return Err(Fault::Transient(self.gone(start).to_string()));
                     }
                     break;
                 }
@@ -134,7 +136,8 @@ impl Cursor {
             }
             let mut records = fetched.records.unwrap_or_default();
             let batches = std::iter::from_fn(|| LogBatch::take(&mut records).transpose());
-            let mut chunk = self.chunk(batches, fetch.projection.is_some())?;
+            let served = if fetch.projection.is_some() { Served::Projected } else { Served::Whole };
+            let mut chunk = self.chunk(batches, served)?;
             chunk.offsets.end = chunk.offsets.end.max(filtered_end);
             if !chunk.offsets.is_empty() {
                 return Ok(Answer::Chunk(chunk));
@@ -142,14 +145,14 @@ impl Cursor {
                 return Err(Fault::malformed(format_args!("the batch at offset {start} is cut short")));
             } else if log_end <= start {
                 // A new leader needs a moment to learn how much of its log is committed.
-                return Err(Fault::Passing(format!("the log ends at offset {log_end}, before {stop}")));
+                return Err(Fault::Transient(format!("the log ends at offset {log_end}, before {stop}")));
             }
         }
         Err(self.gone(start).into())
     }
 
     /// Takes batches up to the span's end, and checks that they follow on from one another.
-    fn chunk(&self, mut source: impl Iterator<Item = Result<LogBatch>>, is_projected: bool) -> Result<Chunk> {
+    fn chunk(&self, mut source: impl Iterator<Item = Result<LogBatch>>, served: Served) -> Result<Chunk> {
         let Span { start, stop, .. } = self.rest;
         let (mut batches, mut next) = (Vec::new(), start);
         while next < stop
@@ -169,7 +172,7 @@ impl Cursor {
             next = batch.next_offset;
             batches.push(batch);
         }
-        Ok(Chunk { batches, offsets: start..next, is_projected })
+        Ok(Chunk { batches, offsets: start..next, served })
     }
 
     fn gone(&self, offset: i64) -> crate::Error {
@@ -178,65 +181,5 @@ impl Cursor {
             Stale,
             "offset {offset} of {bucket} is not in the log; it may have expired, so plan the query again"
         )
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Fetch<'a> {
-    bucket: Bucket,
-    offset: i64,
-    max_bytes: i32,
-    projection: Option<&'a [i32]>,
-    prefers_remote: bool,
-}
-
-impl Fetch<'_> {
-    /// With every column.
-    pub(super) fn whole(bucket: Bucket, offset: i64, max_bytes: i32) -> Self {
-        Self { bucket, offset, max_bytes, projection: None, prefers_remote: false }
-    }
-}
-
-impl Table {
-    /// One fetch from the bucket's leader. The server answers at once, with whatever it has.
-    pub(super) async fn fetch(&self, fetch: Fetch<'_>) -> Result<FetchedBucket, Fault> {
-        self.on_route(fetch.bucket.partition, |route| async move {
-            self.fetch_from(route.leader(fetch.bucket.id)?, route.bucket_count, fetch).await
-        })
-        .await
-    }
-
-    pub(super) async fn fetch_from(
-        &self,
-        server: &str,
-        bucket_count: i32,
-        fetch: Fetch<'_>,
-    ) -> Result<FetchedBucket, Fault> {
-        let Fetch { bucket, offset, max_bytes, projection, prefers_remote } = fetch;
-        let bucket = FetchBucket {
-            partition_id: bucket.partition,
-            bucket_id: bucket.id,
-            fetch_offset: offset,
-            max_fetch_bytes: max_bytes,
-            routing_bucket_count: Some(bucket_count),
-        };
-        let table = FetchTable {
-            table_id: self.id,
-            projection_pushdown_enabled: projection.is_some(),
-            projected_fields: projection.unwrap_or_default().to_vec(),
-            buckets_req: vec![bucket],
-        };
-        let read_preference = prefers_remote.then_some(REMOTE_FIRST);
-        let request = FetchLogRequest {
-            follower_server_id: NOT_A_FOLLOWER,
-            max_bytes,
-            tables_req: vec![table],
-            read_preference,
-        };
-        let tables = self.client.call(server, &request).await?.tables_resp;
-        let fetched = tables.into_iter().flat_map(|table| table.buckets_resp).next();
-        let fetched = fetched.ok_or_else(|| Fault::malformed("a fetch was answered without its bucket"))?;
-        Fault::check(fetched.error_code, fetched.error_message.as_deref())?;
-        Ok(fetched)
     }
 }

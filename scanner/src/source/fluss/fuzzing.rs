@@ -9,8 +9,8 @@ use super::proto::{FetchLogRequest, GetTableInfoRequest, MetadataRequest};
 use super::rows::{Builder, RowFormat, Value};
 use super::types::{FlussType, SchemaJson};
 use crate::columns::IpcDecoder;
-use crate::columns::{conform, validate};
-use crate::{Host, Settings};
+use crate::columns::conform;
+use crate::host::{Context, Settings};
 
 pub(crate) use super::kv::fuzz_block as sst_blocks;
 
@@ -28,7 +28,7 @@ fn fluss_type(input: &mut &[u8], depth: usize) -> FlussType {
         16 => Decimal { precision: 9, scale: 2 },
         17 => Decimal { precision: 30, scale: 2 },
         18 => Time(unit),
-        19 => Timestamp { unit, is_zoned: false },
+        19 => Timestamp { unit, clock: crate::columns::types::Clock::Wall },
         plain => {
             [Boolean, TinyInt, SmallInt, Int, BigInt, Float, Double, Char(2), String, Binary(2), Bytes, Date]
                 [plain % 12]
@@ -51,16 +51,13 @@ pub(crate) fn frames(input: &[u8]) {
 
 /// Three columns' types, then a log. Checksums are passed over, as they are in a projected fetch.
 pub(crate) fn log_batches(mut input: &[u8]) {
-    static HOST: std::sync::LazyLock<Host> = std::sync::LazyLock::new(|| {
-        Host::new(Settings { memory_limit: 64 << 20, ..Settings::default() }).expect("threads start")
+    static CONTEXT: std::sync::LazyLock<Context> = std::sync::LazyLock::new(|| {
+        Context::alone(Settings { memory_limit: 64 << 20, ..Settings::default() })
     });
     let types = [(); 3].map(|()| fluss_type(&mut input, 0));
     let columns: [(DataType, bool); 3] =
         std::array::from_fn(|column| (types[column].in_arrow_log(), column != 1));
-    let (mut log, mut decoder) = (
-        Bytes::copy_from_slice(input),
-        IpcDecoder::counted(&crate::host::Context::new(&HOST).expect("no fork")),
-    );
+    let (mut log, mut decoder) = (Bytes::copy_from_slice(input), IpcDecoder::counted(&CONTEXT));
     while let Ok(Some(batch)) = LogBatch::take(&mut log) {
         let arrays = decoder.decode(&batch.body, &columns, batch.record_count).unwrap_or_default();
         for (array, fluss_type) in
@@ -81,8 +78,9 @@ pub(crate) fn rows(mut input: &[u8]) {
     };
     let row = FlussType::Row(["a", "b", "c"].map(|name| (name.to_owned(), fluss_type(&mut input, 0))).into());
     let mut builder = Builder::new(&row);
-    if builder.push(Value::Bytes(input), format).is_some() {
-        let data = builder.finish(&row.canonical());
-        assert_eq!(validate(&data).is_ok(), data.validate_full().is_ok());
+    if builder.push(Value::Bytes(input), format).is_some()
+        && let Ok(array) = builder.finish(&row.canonical())
+    {
+        array.to_data().validate_full().expect("a finished column is valid");
     }
 }

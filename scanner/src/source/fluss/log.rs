@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 
-use super::batch::LogBatch;
+use super::batch::{LogBatch, Served};
 use super::fetch::Cursor;
 use super::prefetch::Prefetch;
 use super::records::{APPEND, RecordDecoder};
+use super::rows::row_format;
 use super::schemas::Schemas;
-use super::table::Table;
+use super::table::FlussTable;
 use crate::columns::Changes;
 use crate::error::{Result, bail};
 use crate::host::{Context, Cost, Counter, Reservation, Shelved};
@@ -22,11 +23,11 @@ const DELETE: u8 = 4;
 /// Yields every record of a span, in log order.
 pub(crate) struct LogReader {
     context: Context,
-    table: Arc<Table>,
+    table: Arc<FlussTable>,
     projection: Option<Vec<i32>>,
     fetched: Shelved<Fetched>,
     largest_batch: usize,
-    are_projected: bool,
+    served: Served,
     /// What has not been yielded yet.
     rest: Span,
     decoder: RecordDecoder,
@@ -42,10 +43,15 @@ struct Fetched {
 
 impl LogReader {
     /// Starts fetching at once. `schema` holds some of the table's columns, in table order.
-    pub(crate) fn open(context: &Context, table: Arc<Table>, span: Span, schema: SchemaRef) -> Result<Self> {
+    pub(crate) fn open(
+        context: &Context,
+        table: Arc<FlussTable>,
+        span: Span,
+        schema: SchemaRef,
+    ) -> Result<Self> {
         table.check_partition(span.bucket)?;
         let (schemas, format) =
-            (Schemas::new(context, &table, schema)?, table.row_format("table.log.format")?);
+            (Schemas::new(context, &table, schema)?, row_format(&table, "table.log.format")?);
         let width = |&position: &usize| {
             table.columns[position].field.data_type().primitive_width().unwrap_or(usize::MAX)
         };
@@ -61,7 +67,7 @@ impl LogReader {
             projection,
             fetched: context.shelved(Cost::ReadAhead),
             largest_batch: 0,
-            are_projected: false,
+            served: Served::Whole,
             rest: span,
             decoder: RecordDecoder::new(schemas, format),
         };
@@ -93,7 +99,7 @@ impl LogReader {
             };
             self.context.counters.add(Counter::LogFetches, 1);
             self.context.counters.add(Counter::LogBytes, chunk.batches.iter().map(LogBatch::size).sum());
-            self.are_projected = chunk.is_projected;
+            self.served = chunk.served;
             self.largest_batch = fetched.prefetch.largest_batch;
             self.rest.start = chunk.offsets.start;
             fetched.batches = chunk.batches.into_iter();
@@ -127,7 +133,7 @@ impl LogReader {
 
     /// The batch's records that lie within the span, if it has any.
     fn decode(&mut self, batch: &LogBatch) -> Result<Option<Changes>> {
-        if !self.are_projected {
+        if self.served == Served::Whole {
             batch.verify_checksum()?;
         }
         let index = |offset: i64| (offset - batch.base_offset).clamp(0, batch.record_count as i64) as usize;
@@ -135,7 +141,7 @@ impl LogReader {
         if within.is_empty() {
             return Ok(None);
         }
-        let (rows, change_types) = self.decoder.decode(batch, self.are_projected, within)?;
+        let (rows, change_types) = self.decoder.decode(batch, self.served, within)?;
         Ok(Some(Changes {
             rows,
             retractions: (!self.table.key.is_empty()).then(|| retractions(&change_types)).transpose()?,

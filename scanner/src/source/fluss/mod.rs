@@ -5,8 +5,11 @@ mod batch;
 mod bucketing;
 mod client;
 mod connection;
+mod definitions;
 mod fault;
 mod fetch;
+mod fetch_request;
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
 mod idle;
 mod kv;
@@ -18,6 +21,7 @@ mod prefetch;
 mod proto;
 mod records;
 mod remote;
+mod route;
 mod routes;
 mod rows;
 mod schemas;
@@ -25,10 +29,15 @@ mod table;
 mod tokens;
 mod types;
 
-pub(crate) use self::admin::{LakeSnapshot, Partition};
+pub(crate) use self::admin::{
+    LakeSnapshot, Partition, check_read_permission, lake_snapshot, list_partitions,
+};
+pub(crate) use self::bucketing::{key_hasher, key_hashes};
+pub(crate) use self::client::Clients;
+pub(crate) use self::definitions::Definitions;
 pub(crate) use self::kv::SnapshotReader;
-pub(crate) use self::leases::{KvSnapshot, Lease};
-pub(crate) use self::listing::{databases, suggest_table, tables};
+pub(crate) use self::leases::{KvSnapshot, Lease, latest_kv_snapshots, lease};
+pub(crate) use self::listing::{databases, tables};
 pub(crate) use self::log::LogReader;
-pub(crate) use self::offsets::Ends;
-pub(crate) use self::table::Table;
+pub(crate) use self::offsets::{Ends, log_spans};
+pub(crate) use self::table::FlussTable;

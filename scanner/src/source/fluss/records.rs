@@ -9,7 +9,7 @@ use arrow::compute::take_record_batch;
 use arrow::datatypes::DataType;
 use bytes::Buf;
 
-use super::batch::LogBatch;
+use super::batch::{LogBatch, Served};
 use super::rows::{RowDecoder, RowFormat};
 use super::schemas::Schemas;
 use crate::columns::{IpcDecoder, assemble};
@@ -26,7 +26,7 @@ pub(super) enum RecordDecoder {
 pub(super) struct ArrowRecords {
     schemas: Schemas,
     /// By schema id and by whether the server projected.
-    layouts: HashMap<(i32, bool), Layout>,
+    layouts: HashMap<(i32, Served), Layout>,
     decoder: IpcDecoder,
 }
 
@@ -54,11 +54,11 @@ impl RecordDecoder {
     pub(super) fn decode(
         &mut self,
         batch: &LogBatch,
-        is_projected: bool,
+        served: Served,
         within: Range<usize>,
     ) -> Result<(RecordBatch, Vec<u8>)> {
         match self {
-            Self::Arrow(records) => records.decode(batch, is_projected, within),
+            Self::Arrow(records) => records.decode(batch, served, within),
             Self::Rows(decoder) => {
                 let (mut body, mut change_types) = (&batch.body[..], Vec::new());
                 for position in 0..within.end {
@@ -83,7 +83,7 @@ impl ArrowRecords {
     fn decode(
         &mut self,
         batch: &LogBatch,
-        is_projected: bool,
+        served: Served,
         within: Range<usize>,
     ) -> Result<(RecordBatch, Vec<u8>)> {
         let (change_types, message) = match batch.body.split_at_checked(batch.record_count) {
@@ -91,12 +91,12 @@ impl ArrowRecords {
             Some((change_types, message)) => (Some(&change_types[within.clone()]), message),
             None => bail!(Corrupt, "its change types do not fit in it"),
         };
-        let layout = match self.layouts.entry((batch.schema_id, is_projected)) {
+        let layout = match self.layouts.entry((batch.schema_id, served)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Layout::new(&self.schemas, batch.schema_id, is_projected)?),
+            Entry::Vacant(entry) => entry.insert(Layout::new(&self.schemas, batch.schema_id, served)?),
         };
         let arrays = self.decoder.decode(message, &layout.stored, batch.record_count)?;
-        self.decoder.hand_over(self.schemas.context.host.budget().batch_bytes());
+        self.decoder.hand_over(self.schemas.context.grants.budget.batch_bytes());
         let stored = layout.sources.iter().map(|source| arrays[(*source)?].as_ref());
         let rows = assemble(&self.schemas.schema, stored, batch.record_count)?;
         let rows = part_of(rows, &within)?;
@@ -116,9 +116,9 @@ fn part_of(rows: RecordBatch, within: &Range<usize>) -> Result<RecordBatch> {
 }
 
 impl Layout {
-    fn new(schemas: &Schemas, schema_id: i32, is_projected: bool) -> Result<Self> {
+    fn new(schemas: &Schemas, schema_id: i32, served: Served) -> Result<Self> {
         let (written, sources) = schemas.written(schema_id)?;
-        if !is_projected {
+        if served == Served::Whole {
             let stored = (0..)
                 .zip(&written)
                 .map(|(place, column)| (column.fluss_type.in_arrow_log(), sources.contains(&Some(place))));

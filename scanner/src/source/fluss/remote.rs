@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::batch::LogBatch;
 use super::proto::RemoteLogFetchInfo;
 use crate::error::{Result, bail};
-use crate::source::storage::{Storage, StoredFile};
+use crate::storage::{Storage, StoredFile};
 
 /// The segments that a server has named and that have not been read yet.
 #[derive(Default)]
@@ -27,7 +27,10 @@ impl RemoteSegments {
         let folder = info.remote_log_tablet_dir.trim_end_matches('/');
         let starts = std::iter::once(info.first_start_pos().max(0) as u64).chain(std::iter::repeat(0));
         let segments = info.remote_log_segments.iter().zip(starts).map(|(segment, start)| Segment {
-            file: storage.file(&format!("{folder}/{}/{:020}.log", segment.id, segment.start_offset)),
+            file: StoredFile::new(
+                storage,
+                &format!("{folder}/{}/{:020}.log", segment.id, segment.start_offset),
+            ),
             end_offset: segment.end_offset,
             unread: start..segment.size_in_bytes.max(0) as u64,
             held: Bytes::new(),

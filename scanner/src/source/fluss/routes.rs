@@ -1,138 +1,107 @@
-//! Which server leads each bucket.
+//! Looks routes up, and keeps them until a call on one fails.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-
-use crate::sync::Mutex;
 
 use super::fault::{Fault, code};
 use super::proto::{GetTableInfoRequest, MetadataRequest, MetadataResponse, ServerNode};
-use super::table::Table;
+use super::route::Route;
+use super::table::FlussTable;
 use crate::error::error;
 
-/// The map is emptied at this size, so that dropped partitions do not pile up in it.
-const MAX_ROUTES: usize = 100_000;
-
-/// Routes by table id and partition id.
-#[derive(Default)]
-pub(super) struct Routes(Mutex<HashMap<RouteKey, Arc<Route>>>);
-
-type RouteKey = (i64, Option<i64>);
-
-/// The leaders of one partition, or of a table that has none.
-pub(super) struct Route {
-    leaders: HashMap<i32, String>,
-    pub(super) bucket_count: i32,
+/// Runs `work` on the partition's route. After a fault the route is looked up afresh.
+pub(super) async fn on_route<T, F>(
+    table: &FlussTable,
+    partition: Option<i64>,
+    work: impl FnOnce(Arc<Route>) -> F,
+) -> Result<T, Fault>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    let outcome = work(known_route(table, partition).await?).await;
+    // Only a leader knows that an offset is out of range.
+    if outcome.as_ref().is_err_and(|fault| fault.code() != Some(code::OFFSET_OUT_OF_RANGE)) {
+        forget_route(table, partition);
+    }
+    outcome
 }
 
-impl Route {
-    pub(super) fn leader(&self, bucket: i32) -> Result<&str, Fault> {
-        if bucket >= self.bucket_count {
-            let count = self.bucket_count;
-            return Err(error!(Stale, "there is no bucket {bucket}; the bucket count is {count}").into());
-        }
-        let leader = self.leaders.get(&bucket).map(String::as_str);
-        leader.ok_or_else(|| Fault::Passing(format!("bucket {bucket} has no leader")))
+/// The last one known, which may be out of date.
+pub(super) async fn known_route(table: &FlussTable, partition: Option<i64>) -> Result<Arc<Route>, Fault> {
+    match table.client.routes.slot((table.id, partition)).get() {
+        Some(route) => Ok(route),
+        None => keep_route(table, partition, &request_metadata(table, partition).await?),
     }
 }
 
-impl Table {
-    /// Runs `work` on the partition's route. After a fault the route is looked up afresh.
-    pub(super) async fn on_route<T, F>(
-        &self,
-        partition: Option<i64>,
-        work: impl FnOnce(Arc<Route>) -> F,
-    ) -> Result<T, Fault>
-    where
-        F: Future<Output = Result<T, Fault>>,
-    {
-        let outcome = work(self.route(partition).await?).await;
-        // Only a leader knows that an offset is out of range.
-        if outcome.as_ref().is_err_and(|fault| fault.code() != Some(code::OFFSET_OUT_OF_RANGE)) {
-            self.forget_route(partition);
+pub(super) fn forget_route(table: &FlussTable, partition: Option<i64>) {
+    table.client.routes.slot((table.id, partition)).clear();
+}
+
+pub(super) async fn request_metadata(
+    table: &FlussTable,
+    partitions: impl IntoIterator<Item = i64>,
+) -> Result<MetadataResponse, Fault> {
+    let request = MetadataRequest {
+        table_path: vec![(&table.name).into()],
+        partitions_id: partitions.into_iter().collect(),
+    };
+    let metadata = match table.client.call_any(&request).await {
+        // A server gives no code if the table is gone, so it is asked in another way.
+        Err(fault) if fault.code() == Some(code::UNKNOWN) => {
+            let info = GetTableInfoRequest { table_path: (&table.name).into() };
+            table.check_id(table.client.call_any(&info).await?.table_id)?;
+            return Err(fault);
         }
-        outcome
-    }
+        answer => answer?,
+    };
+    table.client.learn_servers(metadata.coordinator_server.iter().chain(&metadata.tablet_servers));
+    Ok(metadata)
+}
 
-    /// The last one known, which may be out of date.
-    pub(super) async fn route(&self, partition: Option<i64>) -> Result<Arc<Route>, Fault> {
-        let known = self.client.routes.0.lock().get(&(self.id, partition)).cloned();
-        match known {
-            Some(route) => Ok(route),
-            None => self.keep_route(partition, &self.metadata(partition).await?),
-        }
+/// Saves a request for each partition.
+pub(super) async fn learn_routes(
+    table: &FlussTable,
+    partitions: impl Iterator<Item = i64>,
+) -> Result<(), Fault> {
+    let is_unknown = |id: &i64| table.client.routes.slot((table.id, Some(*id))).get().is_none();
+    let unknown: Vec<i64> = partitions.filter(is_unknown).collect();
+    if unknown.is_empty() {
+        return Ok(());
     }
-
-    pub(super) fn forget_route(&self, partition: Option<i64>) {
-        self.client.routes.0.lock().remove(&(self.id, partition));
+    let metadata = request_metadata(table, unknown.iter().copied()).await?;
+    for id in unknown {
+        keep_route(table, Some(id), &metadata)?;
     }
+    Ok(())
+}
 
-    pub(super) async fn metadata(
-        &self,
-        partitions: impl IntoIterator<Item = i64>,
-    ) -> Result<MetadataResponse, Fault> {
-        let request = MetadataRequest {
-            table_path: vec![(&self.name).into()],
-            partitions_id: partitions.into_iter().collect(),
-        };
-        let metadata = match self.client.call_any(&request).await {
-            // A server gives no code if the table is gone, so it is asked in another way.
-            Err(fault) if fault.code() == Some(code::UNKNOWN) => {
-                let info = GetTableInfoRequest { table_path: (&self.name).into() };
-                self.check_id(self.client.call_any(&info).await?.table_id)?;
-                return Err(fault);
+fn keep_route(
+    table: &FlussTable,
+    partition: Option<i64>,
+    metadata: &MetadataResponse,
+) -> Result<Arc<Route>, Fault> {
+    Ok(table.client.routes.slot((table.id, partition)).set(route_in(table, metadata, partition)?))
+}
+
+fn route_in(table: &FlussTable, metadata: &MetadataResponse, partition: Option<i64>) -> Result<Route, Fault> {
+    let lagging = || Fault::Transient(format!("the server does not know {} yet", table.name));
+    // Ids only grow, so a smaller one comes from a cache that lags.
+    let known =
+        metadata.table_metadata.first().filter(|known| known.table_id >= table.id).ok_or_else(lagging)?;
+    table.check_id(known.table_id)?;
+    let (buckets, bucket_count) = match partition {
+        None => (&known.bucket_metadata, None),
+        Some(id) => {
+            let found = metadata.partition_metadata.iter().find(|found| found.partition_id == id);
+            let found = found.ok_or_else(lagging)?;
+            if found.table_id != table.id {
+                return Err(error!(Stale, "partition {id} is not one of {}", table.name).into());
             }
-            answer => answer?,
-        };
-        self.client.learn_servers(metadata.coordinator_server.iter().chain(&metadata.tablet_servers));
-        Ok(metadata)
-    }
-
-    /// Saves a request for each partition.
-    pub(super) async fn learn_routes(&self, partitions: impl Iterator<Item = i64>) -> Result<(), Fault> {
-        let is_unknown = |id: &i64| !self.client.routes.0.lock().contains_key(&(self.id, Some(*id)));
-        let unknown: Vec<i64> = partitions.filter(is_unknown).collect();
-        if unknown.is_empty() {
-            return Ok(());
+            (&found.bucket_metadata, found.bucket_count)
         }
-        let metadata = self.metadata(unknown.iter().copied()).await?;
-        for id in unknown {
-            self.keep_route(Some(id), &metadata)?;
-        }
-        Ok(())
-    }
-
-    fn keep_route(&self, partition: Option<i64>, metadata: &MetadataResponse) -> Result<Arc<Route>, Fault> {
-        let (route, mut routes) =
-            (Arc::new(self.route_in(metadata, partition)?), self.client.routes.0.lock());
-        if routes.len() >= MAX_ROUTES {
-            routes.clear();
-        }
-        routes.insert((self.id, partition), route.clone());
-        Ok(route)
-    }
-
-    fn route_in(&self, metadata: &MetadataResponse, partition: Option<i64>) -> Result<Route, Fault> {
-        let lagging = || Fault::Passing(format!("the server does not know {} yet", self.name));
-        // Ids only grow, so a smaller one comes from a cache that lags.
-        let table =
-            metadata.table_metadata.first().filter(|table| table.table_id >= self.id).ok_or_else(lagging)?;
-        self.check_id(table.table_id)?;
-        let (buckets, bucket_count) = match partition {
-            None => (&table.bucket_metadata, None),
-            Some(id) => {
-                let found = metadata.partition_metadata.iter().find(|found| found.partition_id == id);
-                let found = found.ok_or_else(lagging)?;
-                if found.table_id != self.id {
-                    return Err(error!(Stale, "partition {id} is not one of {}", self.name).into());
-                }
-                (&found.bucket_metadata, found.bucket_count)
-            }
-        };
-        let address =
-            |id| metadata.tablet_servers.iter().find(|node| node.node_id == id).map(ServerNode::address);
-        let leaders =
-            buckets.iter().filter_map(|bucket| Some((bucket.bucket_id, address(bucket.leader_id?)?)));
-        Ok(Route { leaders: leaders.collect(), bucket_count: bucket_count.unwrap_or(self.bucket_count) })
-    }
+    };
+    let address =
+        |id| metadata.tablet_servers.iter().find(|node| node.node_id == id).map(ServerNode::address);
+    let leaders = buckets.iter().filter_map(|bucket| Some((bucket.bucket_id, address(bucket.leader_id?)?)));
+    Ok(Route { leaders: leaders.collect(), bucket_count: bucket_count.unwrap_or(table.bucket_count) })
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
-use super::table::{Table, load_columns};
-use super::types::Column;
+use super::table::{FlussTable, load_columns};
+use super::types::FlussColumn;
 use crate::columns::{names, positions};
 use crate::error::Result;
 use crate::host::Context;
 
 pub(super) struct Schemas {
     pub(super) context: Context,
-    table: Arc<Table>,
+    table: Arc<FlussTable>,
     /// The reader's columns.
     pub(super) schema: SchemaRef,
     /// The table's position of each.
@@ -20,17 +20,17 @@ pub(super) struct Schemas {
 }
 
 impl Schemas {
-    pub(super) fn new(context: &Context, table: &Arc<Table>, schema: SchemaRef) -> Result<Self> {
+    pub(super) fn new(context: &Context, table: &Arc<FlussTable>, schema: SchemaRef) -> Result<Self> {
         let positions = positions(&table.schema, &names(&schema))?;
         Ok(Self { context: context.clone(), table: table.clone(), schema, positions })
     }
 
-    pub(super) fn wanted(&self) -> impl Iterator<Item = &Column> {
+    pub(super) fn wanted(&self) -> impl Iterator<Item = &FlussColumn> {
         self.positions.iter().map(|&position| &self.table.columns[position])
     }
 
     /// The columns of a schema, and the place among them of each wanted one, unless it was added later.
-    pub(super) fn written(&self, schema_id: i32) -> Result<(Vec<Column>, Vec<Option<usize>>)> {
+    pub(super) fn written(&self, schema_id: i32) -> Result<(Vec<FlussColumn>, Vec<Option<usize>>)> {
         let written = if schema_id == self.table.schema_id {
             self.table.columns.clone()
         } else {

@@ -1,32 +1,23 @@
 //! A table's definition, checked against what a range was planned with.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use crate::sync::Mutex;
 use arrow::datatypes::{Schema, SchemaRef};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::client::Client;
+use super::client::{Client, Clients};
 use super::fault::{Fault, code};
 use super::proto::{GetTableInfoRequest, GetTableSchemaRequest, TablePath};
-use super::rows::RowFormat;
-use super::types::{Column, SchemaJson};
-use crate::error::{ErrorKind, Result, bail, error};
+use super::types::{FlussColumn, SchemaJson};
+use crate::error::{Result, bail, error};
 use crate::host::Context;
 use crate::range::{Bucket, Properties, StorageOptions, TableName, TableRef};
 
 const MAX_BUCKETS: i32 = 1_000_000;
 const CATALOG_PREFIX: &str = "table.datalake.paimon.";
-/// As long as Doris keeps one.
-const KEEP_DEFINITION: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
-struct RecentTables(Mutex<HashMap<TableRef, (Instant, Arc<Table>)>>);
-
-pub(crate) struct Table {
+pub(crate) struct FlussTable {
     pub(super) client: Arc<Client>,
     pub(crate) name: TableName,
     pub(crate) id: i64,
@@ -34,7 +25,7 @@ pub(crate) struct Table {
     pub(crate) schema_id: i32,
     /// In canonical types.
     pub(crate) schema: SchemaRef,
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<FlussColumn>,
     pub(crate) primary_key: Vec<String>,
     /// The primary key without the partition columns. Empty for a log table.
     pub(crate) key: Vec<String>,
@@ -63,57 +54,22 @@ impl From<&TableName> for TablePath {
     }
 }
 
-impl Table {
+impl FlussTable {
     /// The table that has this name now. Fails with `NotFound` if there is none.
-    pub(crate) fn find(context: &Context, named: &TableRef) -> Result<Arc<Self>> {
-        let client = Client::of(&context.host, &named.cluster);
-        context.run(Self::load(client, named)).map(Arc::new)
-    }
-
-    /// The table of a range. Asks the cluster, as it may have been dropped or replaced.
-    pub(crate) fn open(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
-        Self::find(context, planned).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => error!(Stale, "{error}; plan the query again"),
-            _ => error,
-        })
-    }
-
-    /// For a reader that goes on to fetch by table id, and so will learn if the table is gone. A
-    /// definition that the range pins cannot change, and a recent copy of it saves a round trip.
-    pub(crate) fn open_to_fetch(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
-        Self::open_recent(context, planned, &context.host.shared())
-    }
-
-    /// For a reader that may fetch nothing. Each scanner asks the cluster, but not for each of its ranges.
-    pub(crate) fn open_once(context: &Context, planned: &TableRef) -> Result<Arc<Self>> {
-        Self::open_recent(context, planned, &context.kept.get())
-    }
-
-    fn open_recent(context: &Context, planned: &TableRef, recent: &RecentTables) -> Result<Arc<Self>> {
-        if planned.id.is_none() || planned.pinned_schema_id.or(planned.live_schema_id).is_none() {
-            return Self::open(context, planned);
-        }
-        let is_fresh = |opened: &Instant| opened.elapsed() < KEEP_DEFINITION;
-        if let Some((_, table)) = recent.0.lock().get(planned).filter(|(opened, _)| is_fresh(opened)) {
-            return Ok(table.clone());
-        }
-        let table = Self::open(context, planned)?;
-        let mut recent = recent.0.lock();
-        recent.retain(|_, (opened, _)| is_fresh(opened));
-        recent.insert(planned.clone(), (Instant::now(), table.clone()));
-        Ok(table)
+    pub(crate) fn find(context: &Context, clients: &Clients, named: &TableRef) -> Result<Self> {
+        context.run(Self::load(clients.get(&named.cluster)?, named))
     }
 
     async fn load(client: Arc<Client>, planned: &TableRef) -> Result<Self> {
         let name = &planned.name;
         let request = GetTableInfoRequest { table_path: name.into() };
-        let ask = || async {
+        let attempt = || async {
             client.call_any(&request).await.map_err(|fault| match fault.code() {
                 Some(code::NO_DATABASE | code::NO_TABLE) => Fault::Final(error!(NotFound, "{fault}")),
                 _ => fault,
             })
         };
-        let info = client.retry(ask).await?;
+        let info = client.retry(attempt).await?;
         if planned.id.is_some_and(|id| id != info.table_id)
             || planned.created_ms.is_some_and(|ms| ms != info.created_time)
         {
@@ -178,16 +134,6 @@ impl Table {
         }
     }
 
-    /// The format that the property `name` gives. `None` if it is unset or Arrow.
-    pub(super) fn row_format(&self, name: &str) -> Result<Option<RowFormat>> {
-        Ok(match self.property(name).map(str::to_ascii_uppercase).as_deref() {
-            None | Some("ARROW") => None,
-            Some("COMPACTED") => Some(RowFormat::Compacted),
-            Some("INDEXED") => Some(RowFormat::Indexed),
-            Some(other) => bail!(Unsupported, "`{name}` is {other}, which is not known"),
-        })
-    }
-
     /// Of each column, as SQL spells it.
     pub(crate) fn declared_types(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(|column| column.declared.as_str())
@@ -220,9 +166,13 @@ impl Table {
     }
 }
 
-pub(super) async fn load_columns(client: &Client, name: &TableName, schema_id: i32) -> Result<Vec<Column>> {
+pub(super) async fn load_columns(
+    client: &Client,
+    name: &TableName,
+    schema_id: i32,
+) -> Result<Vec<FlussColumn>> {
     let request = GetTableSchemaRequest { table_path: name.into(), schema_id: Some(schema_id) };
-    let response = client.ask(&request).await?;
+    let response = client.request(&request).await?;
     parse_json::<SchemaJson>(&response.schema_json)?.columns()
 }
 

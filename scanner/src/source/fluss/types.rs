@@ -60,14 +60,14 @@ pub(super) enum FlussType {
     Bytes,
     Date,
     Time(TimeUnit),
-    Timestamp { unit: TimeUnit, is_zoned: bool },
+    Timestamp { unit: TimeUnit, clock: types::Clock },
     Array(Box<Self>),
     Map(Box<[Self; 2]>),
     Row(Vec<(String, Self)>),
 }
 
 #[derive(Clone)]
-pub(super) struct Column {
+pub(super) struct FlussColumn {
     /// Stays the same in every schema of the table.
     pub(super) id: i32,
     pub(super) fluss_type: FlussType,
@@ -78,7 +78,7 @@ pub(super) struct Column {
 }
 
 impl SchemaJson {
-    pub(super) fn columns(&self) -> Result<Vec<Column>> {
+    pub(super) fn columns(&self) -> Result<Vec<FlussColumn>> {
         let column = |(position, ColumnJson { name, id, data_type }): (i32, &ColumnJson)| {
             let unknown =
                 || error!(Unsupported, "column `{name}` has a {} type that is not known", data_type.name);
@@ -87,7 +87,7 @@ impl SchemaJson {
                 bail!(LimitExceeded, "column `{name}` is nested more than {MAX_NESTING} deep");
             }
             let field = Field::new(name, fluss_type.canonical(), data_type.nullable.unwrap_or(true));
-            Ok(Column {
+            Ok(FlussColumn {
                 id: id.filter(|&id| id >= 0).unwrap_or(position),
                 fluss_type,
                 declared: data_type.declared(),
@@ -140,8 +140,8 @@ impl TypeJson {
             "BYTES" => Bytes,
             "DATE" => Date,
             "TIME_WITHOUT_TIME_ZONE" => Time(unit()?),
-            "TIMESTAMP_WITHOUT_TIME_ZONE" => Timestamp { unit: unit()?, is_zoned: false },
-            "TIMESTAMP_WITH_LOCAL_TIME_ZONE" => Timestamp { unit: unit()?, is_zoned: true },
+            "TIMESTAMP_WITHOUT_TIME_ZONE" => Timestamp { unit: unit()?, clock: types::Clock::Wall },
+            "TIMESTAMP_WITH_LOCAL_TIME_ZONE" => Timestamp { unit: unit()?, clock: types::Clock::Utc },
             "ARRAY" => Array(child(&self.element_type)?.into()),
             "MAP" => Map([child(&self.key_type)?, child(&self.value_type)?].into()),
             "ROW" => {
@@ -153,6 +153,12 @@ impl TypeJson {
             _ => return None,
         })
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Canonical,
+    InArrowLog,
 }
 
 impl FlussType {
@@ -170,15 +176,15 @@ impl FlussType {
     }
 
     pub(super) fn canonical(&self) -> DataType {
-        self.arrow(false)
+        self.arrow(Form::Canonical)
     }
 
     /// The type of its buffers in an Arrow log.
     pub(super) fn in_arrow_log(&self) -> DataType {
-        self.arrow(true)
+        self.arrow(Form::InArrowLog)
     }
 
-    fn arrow(&self, in_log: bool) -> DataType {
+    fn arrow(&self, form: Form) -> DataType {
         match self {
             Self::Boolean => DataType::Boolean,
             Self::TinyInt => DataType::Int8,
@@ -189,17 +195,17 @@ impl FlussType {
             Self::Double => DataType::Float64,
             Self::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale),
             Self::Char(_) | Self::String => DataType::Utf8,
-            Self::Binary(length) if in_log => DataType::FixedSizeBinary(*length as i32),
+            Self::Binary(length) if form == Form::InArrowLog => DataType::FixedSizeBinary(*length as i32),
             Self::Binary(_) | Self::Bytes => DataType::Binary,
             Self::Date => DataType::Date32,
-            Self::Time(_) if !in_log => types::TIME,
+            Self::Time(_) if form == Form::Canonical => types::TIME,
             Self::Time(unit @ (TimeUnit::Second | TimeUnit::Millisecond)) => DataType::Time32(*unit),
             Self::Time(unit) => DataType::Time64(*unit),
-            Self::Timestamp { unit, is_zoned } => types::timestamp(*unit, *is_zoned),
-            Self::Array(element) => types::list(element.arrow(in_log)),
-            Self::Map(halves) => types::map(halves[0].arrow(in_log), halves[1].arrow(in_log)),
+            Self::Timestamp { unit, clock } => types::timestamp(*unit, *clock),
+            Self::Array(element) => types::list(element.arrow(form)),
+            Self::Map(halves) => types::map(halves[0].arrow(form), halves[1].arrow(form)),
             Self::Row(fields) => {
-                types::row(fields.iter().map(|(name, field)| (name.as_str(), field.arrow(in_log))))
+                types::row(fields.iter().map(|(name, field)| (name.as_str(), field.arrow(form))))
             }
         }
     }

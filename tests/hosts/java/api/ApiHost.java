@@ -13,6 +13,7 @@ import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import laketail.Host;
 import laketail.Plan;
+import laketail.Rows;
 import laketail.Scanner;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
@@ -41,6 +42,9 @@ public final class ApiHost {
         new Commands()
                 .query("host", r -> keep(new Host(map(r, "settings"))))
                 .query("plan", this::plan)
+                .query("query", r -> keep(object(r, Host.class).query(
+                        r.get("uri").asText(), r.get("sql").asText(), Map.of(), r.get("threads").asInt(), allocator)))
+                .query("next_of_rows", r -> keep(object(r, Rows.class).next()))
                 .query("scanner", r -> keep(new Scanner(object(r, Host.class), allocator, map(r, "properties"))))
                 .action("request_schema", r -> scanner(r).requestSchema(
                         r.get("schema").isNull() ? null : Schema.fromJSON(r.get("schema").toString())))

@@ -6,13 +6,13 @@ mod parquet;
 mod text;
 
 use std::io::BufWriter;
+use std::path::Path;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::StreamWriter;
 use clap::ValueEnum;
 
-use crate::arguments::Output;
 use crate::destination::Stream;
 use crate::failure::{Failure, bad_input};
 
@@ -34,22 +34,23 @@ pub enum Format {
     Parquet,
 }
 
-impl Output {
-    pub fn format(&self) -> Result<Format, Failure> {
-        let extension = self.file().and_then(|file| file.extension()).unwrap_or_default();
-        Ok(match (self.format, &*extension.to_string_lossy().to_ascii_lowercase()) {
-            (Some(format), _) => format,
-            (None, "" | "txt") => Format::Table,
-            (None, "csv") => Format::Csv,
-            (None, "json" | "jsonl" | "ndjson") => Format::Json,
-            (None, "arrow" | "arrows") => Format::Arrow,
-            (None, "parquet") => Format::Parquet,
-            (None, other) => {
-                return Err(bad_input(format!(
-                    "no format has the extension `.{other}`; name one with --format"
-                )));
+impl Format {
+    /// The one that was named, or else the one that the file's extension stands for.
+    pub fn chosen(named: Option<Self>, file: Option<&Path>) -> Result<Self, Failure> {
+        if let Some(format) = named {
+            return Ok(format);
+        }
+        let extension = file.and_then(Path::extension).unwrap_or_default();
+        match &*extension.to_string_lossy().to_ascii_lowercase() {
+            "" | "txt" => Ok(Self::Table),
+            "csv" => Ok(Self::Csv),
+            "json" | "jsonl" | "ndjson" => Ok(Self::Json),
+            "arrow" | "arrows" => Ok(Self::Arrow),
+            "parquet" => Ok(Self::Parquet),
+            other => {
+                Err(bad_input(format!("no format has the extension `.{other}`; name one with --format")))
             }
-        })
+        }
     }
 }
 
@@ -63,7 +64,7 @@ pub trait Writer: Send {
 pub fn writer(format: Format, stream: Stream, schema: &SchemaRef) -> Result<Box<dyn Writer>, Failure> {
     let out = BufWriter::with_capacity(32 << 10, stream);
     Ok(match format {
-        Format::Table => Box::new(text::Table::new(out, schema)?),
+        Format::Table => Box::new(text::TextTable::new(out, schema)?),
         Format::Csv => Box::new(csv::Csv::new(out, schema, csv::Reader::Program)?),
         Format::Excel => Box::new(csv::Csv::new(out, schema, csv::Reader::Spreadsheet)?),
         Format::Json => Box::new(json::writer(out)),

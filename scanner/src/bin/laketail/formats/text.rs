@@ -15,13 +15,13 @@ use crate::failure::Failure;
 const ROWS_PER_TABLE: usize = 10_000;
 const FORMAT: FormatOptions<'static> = FormatOptions::new().with_null("NULL").with_display_error(false);
 
-pub struct Table {
+pub struct TextTable {
     out: Buffered,
     batches: Vec<RecordBatch>,
     rows: usize,
 }
 
-impl Table {
+impl TextTable {
     pub fn new(out: Buffered, schema: &SchemaRef) -> Result<Self, Failure> {
         let mut table = Self { out, batches: Vec::new(), rows: 0 };
         // An empty batch gives a result without rows its header.
@@ -45,7 +45,7 @@ fn escaped(text: &str) -> String {
     safe
 }
 
-impl Writer for Table {
+impl Writer for TextTable {
     fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
         let columns = batch.schema_ref().fields().iter().zip(batch.columns());
         let columns = columns.map(|(field, column)| Ok((escaped(field.name()), as_text(column)?, true)));

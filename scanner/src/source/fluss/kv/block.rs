@@ -127,6 +127,7 @@ fn place(offset: u64, size: u64) -> Option<Range<u64>> {
 }
 
 /// A block without its checksum, which is made to match.
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) fn fuzz(input: &[u8]) {
     let stored = [input, &masked_checksum(input).to_le_bytes()].concat();
     let (mut block, mut seen) = (Block::default(), 0);

@@ -8,7 +8,7 @@ use super::block::{Block, Decompressor, damaged};
 use super::sst::Sst;
 use crate::error::{Result, bail};
 use crate::host::Context;
-use crate::source::storage::ReadAhead;
+use crate::storage::SequentialReader;
 
 /// A key ends with its sequence number and its kind, in eight bytes.
 const SUFFIX_BYTES: usize = 8;
@@ -23,7 +23,7 @@ pub(super) struct Cursor {
     sequence_and_kind: u64,
     block: Block,
     later_blocks: std::vec::IntoIter<Range<u64>>,
-    bytes: ReadAhead,
+    bytes: SequentialReader,
     path: Arc<str>,
 }
 
@@ -35,7 +35,8 @@ impl Cursor {
         decompressor: &mut Decompressor,
     ) -> Result<Option<Box<Self>>> {
         let (Some(first), Some(last)) = (sst.blocks.first(), sst.blocks.last()) else { return Ok(None) };
-        let (path, bytes) = (sst.file.path.clone(), ReadAhead::new(context, sst.file, first.end..last.end));
+        let (path, bytes) =
+            (sst.file.path.clone(), SequentialReader::new(context, sst.file, first.end..last.end));
         let mut later_blocks = sst.blocks.into_iter();
         later_blocks.next();
         let mut cursor = Box::new(Self {

@@ -12,18 +12,22 @@ use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::block::Decompressor;
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use self::block::fuzz as fuzz_block;
 use self::cursor::Cursor;
 use self::sst::Sst;
+use super::admin;
 use super::fault::code;
 use super::proto::GetKvSnapshotMetadataRequest;
-use super::rows::{RowDecoder, RowFormat};
+use super::rows::{RowDecoder, RowFormat, row_format};
 use super::schemas::Schemas;
-use super::table::Table;
+use super::table::FlussTable;
+use super::tokens;
 use crate::columns::Changes;
 use crate::error::{Error, Result, bail, error};
 use crate::host::{Context, Counter, Reservation};
 use crate::range::Bucket;
+use crate::storage::StoredFile;
 
 const FILES_OPENED_AT_ONCE: usize = 16;
 /// Twice the usual size.
@@ -54,13 +58,13 @@ impl SnapshotReader {
     /// `schema` holds some of the table's columns.
     pub(crate) fn open(
         context: &Context,
-        table: &Arc<Table>,
+        table: &Arc<FlussTable>,
         bucket: Bucket,
         id: i64,
         schema: SchemaRef,
     ) -> Result<Self> {
         table.check_partition(bucket)?;
-        let format = table.row_format("table.kv.format")?.unwrap_or(RowFormat::Compacted);
+        let format = row_format(table, "table.kv.format")?.unwrap_or(RowFormat::Compacted);
         let tag_bytes = match table.property("table.kv.value-layout-version") {
             None | Some("1") => 0,
             Some("2") => 8,
@@ -94,7 +98,7 @@ impl SnapshotReader {
 
     fn read(&mut self) -> Result<Changes> {
         self.context.check_cancelled()?;
-        self.memory.need(self.index_bytes)?;
+        self.memory.grow_to(self.index_bytes)?;
         for _ in 0..ENTRIES_PER_STEP {
             let Some(mut cursor) = self.cursors.peek_mut() else { break };
             if self.last_key.as_deref() != Some(cursor.user_key()) {
@@ -132,24 +136,24 @@ fn during(error: Error, id: i64) -> Error {
 
 async fn open_files(
     context: &Context,
-    table: &Table,
+    table: &FlussTable,
     bucket: Bucket,
     snapshot_id: i64,
 ) -> Result<(i64, Vec<Sst>)> {
     // Fluss names a snapshot's files to anyone who may describe the table.
-    table.check_read_permission(Some(bucket)).await?;
+    admin::check_read_permission(table, Some(bucket)).await?;
     let request = GetKvSnapshotMetadataRequest {
         table_id: table.id,
         partition_id: bucket.partition,
         bucket_id: bucket.id,
         snapshot_id,
     };
-    let Some(snapshot) = table.client.ask_unless(code::NO_KV_SNAPSHOT, &request).await? else {
+    let Some(snapshot) = table.client.request_optional(code::NO_KV_SNAPSHOT, &request).await? else {
         bail!(Stale, "Fluss no longer has it, or cannot read it; plan the query again");
     };
     // A checkpoint holds only live files, and with no write-ahead log the tables are all its data.
     let tables = snapshot.snapshot_files.iter().filter(|file| file.local_file_name.ends_with(".sst"));
-    let storage = table.remote_storage(&context.counters);
-    let opened = stream::iter(tables).map(|file| Sst::open(storage.file(&file.remote_path)));
+    let storage = tokens::remote_storage(table, &context.counters);
+    let opened = stream::iter(tables).map(|file| Sst::open(StoredFile::new(&storage, &file.remote_path)));
     Ok((snapshot.log_offset, opened.buffer_unordered(FILES_OPENED_AT_ONCE).try_collect().await?))
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::block::{Block, Decompressor, damaged, handle};
 use crate::error::{Result, bail};
-use crate::source::storage::StoredFile;
+use crate::storage::StoredFile;
 
 const FOOTER_BYTES: u64 = 53;
 const MAGIC: u64 = 0x88e2_41b7_85f4_cff7;

@@ -1,11 +1,13 @@
 //! The Arrow buffers of one column, filled a value at a time.
 
-use arrow::array::{ArrayData, NullBufferBuilder};
+use arrow::array::{ArrayData, ArrayRef, NullBufferBuilder, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::{DataType, TimeUnit};
 
 use super::fields::{Fields, RowFormat, RowShape, Value, for_each_element};
+use crate::columns::build_checked;
 use crate::columns::ticks_per_second;
+use crate::error::Result;
 use crate::source::fluss::types::FlussType;
 
 pub(in crate::source::fluss) struct Builder {
@@ -116,32 +118,39 @@ impl Builder {
         }
     }
 
-    /// Empties the builder. The array must be validated before it is read.
-    pub(in crate::source::fluss) fn finish(&mut self, data_type: &DataType) -> ArrayData {
+    /// Empties the builder.
+    pub(in crate::source::fluss) fn finish(&mut self, data_type: &DataType) -> Result<ArrayRef> {
+        self.finish_data(data_type).map(make_array)
+    }
+
+    fn finish_data(&mut self, data_type: &DataType) -> Result<ArrayData> {
         let (rows, nulls) = (self.nulls.len(), self.nulls.finish());
         let (values, offsets) = (take_with_room(&mut self.values), take_with_room(&mut self.offsets));
         self.offsets.push(0);
         let mut children = self.children.iter_mut();
-        let mut finish_children = |fields: &[arrow::datatypes::FieldRef]| -> Vec<ArrayData> {
-            fields.iter().zip(&mut children).map(|(field, child)| child.finish(field.data_type())).collect()
+        let mut finish_children = |fields: &[arrow::datatypes::FieldRef]| -> Result<Vec<ArrayData>> {
+            fields
+                .iter()
+                .zip(&mut children)
+                .map(|(field, child)| child.finish_data(field.data_type()))
+                .collect()
         };
         let (buffers, children) = match data_type {
             DataType::Boolean => {
                 (vec![BooleanBuffer::collect_bool(rows, |row| values[row] != 0).into_inner()], Vec::new())
             }
             DataType::Utf8 | DataType::Binary => (vec![offsets, values], Vec::new()),
-            DataType::List(element) => (vec![offsets], finish_children(std::slice::from_ref(element))),
-            DataType::Struct(fields) => (Vec::new(), finish_children(fields)),
+            DataType::List(element) => (vec![offsets], finish_children(std::slice::from_ref(element))?),
+            DataType::Struct(fields) => (Vec::new(), finish_children(fields)?),
             DataType::Map(entry, _) => {
                 let halves = if let DataType::Struct(fields) = entry.data_type() {
-                    finish_children(fields)
+                    finish_children(fields)?
                 } else {
                     Vec::new()
                 };
                 let entries = ArrayData::builder(entry.data_type().clone())
                     .len(halves.first().map_or(0, ArrayData::len));
-                // SAFETY: it is validated with its parent.
-                (vec![offsets], vec![unsafe { entries.child_data(halves).build_unchecked() }])
+                (vec![offsets], vec![build_checked(entries.child_data(halves))?])
             }
             _ => (vec![values], Vec::new()),
         };
@@ -150,8 +159,7 @@ impl Builder {
             .nulls(nulls)
             .buffers(buffers)
             .child_data(children);
-        // SAFETY: the caller validates it before anything reads it.
-        unsafe { array.align_buffers(true).build_unchecked() }
+        build_checked(array)
     }
 }
 

@@ -3,15 +3,18 @@
 mod builder;
 mod fields;
 
-use arrow::array::{RecordBatch, make_array};
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 pub(super) use self::builder::Builder;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(super) use self::fields::Value;
 use self::fields::{Fields, RowShape};
-pub(super) use self::fields::{RowFormat, Value, varint};
+pub(super) use self::fields::{RowFormat, varint};
 use super::schemas::Schemas;
+use super::table::FlussTable;
 use super::types::FlussType;
-use crate::columns::{batch, validate};
+use crate::columns::batch;
 use crate::error::{Result, bail, error};
 use crate::host::Reservation;
 
@@ -48,7 +51,7 @@ impl RowDecoder {
         let builders = schemas.wanted().map(|column| Builder::new(&column.fluss_type)).collect();
         Self {
             schema: schemas.schema.clone(),
-            full_bytes: schemas.context.host.budget().batch_bytes(),
+            full_bytes: schemas.context.grants.budget.batch_bytes(),
             memory: schemas.context.memory.reservation(),
             schemas,
             format,
@@ -74,7 +77,7 @@ impl RowDecoder {
         }
         if self.bytes + row.len() > self.reserved_bytes {
             self.reserved_bytes = (self.bytes + row.len()).next_multiple_of(RESERVE_STEP);
-            self.memory.need(2 * self.reserved_bytes)?;
+            self.memory.grow_to(2 * self.reserved_bytes)?;
         }
         let Plan { shape, fields, absent, .. } = &self.plans[0];
         let misfit = || error!(Corrupt, "a row does not fit schema {schema_id}");
@@ -88,7 +91,9 @@ impl RowDecoder {
                 bail!(Corrupt, "a value of column `{}` does not fit {}", field.name(), field.data_type());
             }
         }
-        absent.iter().for_each(|&builder| self.builders[builder].push_null());
+        for &builder in absent {
+            self.builders[builder].push_null();
+        }
         self.rows += 1;
         self.bytes += row.len();
         Ok(())
@@ -122,15 +127,24 @@ impl RowDecoder {
     /// The rows pushed since the last call.
     pub(super) fn finish(&mut self) -> Result<RecordBatch> {
         let columns = self.builders.iter_mut().zip(self.schema.fields()).map(|(builder, field)| {
-            let data = builder.finish(field.data_type());
-            let checked =
-                validate(&data).map_err(|error| error.during(format_args!("column `{}`", field.name())));
-            checked.map(|()| make_array(data))
+            builder
+                .finish(field.data_type())
+                .map_err(|error| error.during(format_args!("column `{}`", field.name())))
         });
         let columns = columns.collect::<Result<_>>()?;
         self.bytes = 0;
         let rows = batch(self.schema.clone(), columns, std::mem::take(&mut self.rows))?;
         // The builders have made room for as much again.
-        self.memory.need(2 * rows.get_array_memory_size()).map(|()| rows)
+        self.memory.grow_to(2 * rows.get_array_memory_size()).map(|()| rows)
     }
+}
+
+/// The format that the property `name` gives. `None` if it is unset or Arrow.
+pub(super) fn row_format(table: &FlussTable, name: &str) -> Result<Option<RowFormat>> {
+    Ok(match table.property(name).map(str::to_ascii_uppercase).as_deref() {
+        None | Some("ARROW") => None,
+        Some("COMPACTED") => Some(RowFormat::Compacted),
+        Some("INDEXED") => Some(RowFormat::Indexed),
+        Some(other) => bail!(Unsupported, "`{name}` is {other}, which is not known"),
+    })
 }

@@ -48,6 +48,19 @@ public final class Host implements AutoCloseable {
         }
     }
 
+    /**
+     * Plans {@code sql} as {@link #plan} does, and reads it as one result on {@code threads} threads. With 1, the ranges
+     * are read in order on the thread that takes the batches. Batches are accounted to {@code allocator}.
+     */
+    public Rows query(String uri, String sql, Map<String, String> options, int threads, BufferAllocator allocator)
+            throws LaketailException {
+        try (ArrowSchema schema = ArrowSchema.allocateNew(allocator)) {
+            long address = schema.memoryAddress();
+            Handle rows = new Handle(handle.call(id -> Native.query(id, uri, sql, Pairs.of(options), threads, address)));
+            return new Rows(rows, Data.importSchema(allocator, schema, null), allocator);
+        }
+    }
+
     /** Scanners and batches made with this host stay valid. Closing again does nothing. */
     @Override
     public void close() {

@@ -28,6 +28,12 @@ public final class Native {
     public static native String[][] plan(long host, String uri, String sql, String[] options, long schemaAddress)
             throws LaketailException;
 
+    public static native long query(long host, String uri, String sql, String[] options, int threads, long schemaAddress)
+            throws LaketailException;
+
+    public static native int nextOfRows(long rows, long arraysAddress, int arrayCount, long headroom)
+            throws LaketailException;
+
     public static native long newScanner(long host, String[] properties) throws LaketailException;
 
     public static native void requestSchema(long scanner, long schemaAddress) throws LaketailException;
