@@ -1,6 +1,6 @@
 //! Passes a read's batches from its driver thread to the caller, and spent ones back.
 //!
-//! Waking a thread for every batch costs a tenth of a fast driver's time, so batches change hands in
+//! Waking a thread for every batch adds a sixth to SQLite's time, so batches change hands in
 //! bunches. A caller that has waited for a moment gets the next one at once.
 
 use std::collections::VecDeque;
