@@ -70,3 +70,34 @@ impl From<opendal::Error> for Error {
             .caused_by(cause)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+    use std::io;
+
+    use parquet::errors::ParquetError;
+
+    use crate::error::{Error, ErrorKind};
+
+    #[test]
+    fn a_failing_disk_is_not_a_damaged_file() {
+        let disk = || io::Error::from_raw_os_error(libc::EIO);
+        for error in [Error::from(disk()), ParquetError::External(disk().into()).into()] {
+            let error = error.during("a range");
+            assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::Unavailable, true));
+            let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+            let found = causes.find_map(|cause| cause.downcast_ref::<io::Error>());
+            assert_eq!(found.and_then(io::Error::raw_os_error), Some(libc::EIO));
+        }
+        let damaged = Error::from(ParquetError::General("a bad page".into()));
+        assert_eq!((damaged.kind(), damaged.is_retryable()), (ErrorKind::Corrupt, false));
+    }
+
+    #[test]
+    fn a_missing_file_is_not_said_to_have_expired() {
+        let error = Error::from(io::Error::from_raw_os_error(libc::ENOENT));
+        assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::NotFound, false));
+        assert!(!error.to_string().contains("expired"));
+    }
+}
