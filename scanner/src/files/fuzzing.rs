@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use super::orc::TimeCheck;
 pub(crate) use super::parquet::thrift::fuzz as parquet_lengths;
 use super::parquet::{End, ParquetFile};
-use super::{Slice, WantedColumns, deletions};
+use super::{Slice, WantedColumns, decoding, deletions};
 use crate::error::Result;
 use crate::host::{Context, Settings};
 use crate::storage::{Storage, StorageClients, StoredFile};
@@ -23,12 +23,11 @@ fn read_as_file(input: &[u8], open: impl FnOnce(&Context, &StoredFile, &WantedCo
     let storage =
         Storage::with_options(&CONTEXT, &StorageClients::new(&Default::default()), &Default::default());
     let columns = [("id", &DataType::Int32), ("text", &DataType::Utf8)].into();
-    let Ok(slice) = open(&CONTEXT, &StoredFile::new(&storage, &file.path().to_string_lossy()), &columns)
-    else {
-        return;
-    };
+    let file = StoredFile::new(&storage, &file.path().to_string_lossy());
+    let Ok(mut slice) = decoding(|| open(&CONTEXT, &file, &columns)) else { return };
     // A few bytes can stand for billions of nulls.
-    for batch in slice.batches.take(16).map_while(Result::ok) {
+    for _ in 0..16 {
+        let Ok(Some(batch)) = decoding(|| slice.batches.next().transpose()) else { return };
         for column in batch.columns() {
             column.to_data().validate_full().expect("a decoded column is valid");
         }

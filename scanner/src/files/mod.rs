@@ -1,6 +1,7 @@
 //! Parquet, ORC and Avro files and deletion bitmaps. Nothing here knows a table format.
 
 pub(crate) mod avro;
+mod damage;
 mod deletions;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
@@ -15,6 +16,7 @@ use std::ops::Range;
 
 use arrow::datatypes::DataType;
 
+pub(crate) use self::damage::decoding;
 pub(crate) use self::deletions::DeletionVector;
 pub(crate) use self::pruning::Pruning;
 pub(crate) use self::stack::StackNeed;

@@ -1,5 +1,6 @@
 //! Reads an ORC file a stripe at a time. The `paimon` crate would fail on timestamps after 2262.
 
+mod footer;
 mod pieces;
 mod stripe;
 mod times;
@@ -45,6 +46,7 @@ pub(crate) fn read(
     times: TimeCheck,
 ) -> Result<Slice> {
     let mut pieces = Pieces { context: context.clone(), file: file.clone(), local: file.open_local()?, size };
+    footer::check(&pieces)?;
     let metadata = read_metadata(&mut pieces).map_err(failure)?;
     let all_stripes = metadata.stripe_metadatas().iter();
     let earlier = all_stripes.clone().filter(|stripe| stripe.offset() < bytes.start);

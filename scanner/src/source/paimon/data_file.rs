@@ -18,7 +18,7 @@ use crate::columns::{ChangeStream, deferred, types};
 use crate::error::{Error, Result, bail};
 use crate::files::orc::TimeCheck;
 use crate::files::parquet::{End, ParquetFile};
-use crate::files::{DeletionVector, Pruning, StackNeed, WantedColumns, avro, orc, parquet};
+use crate::files::{DeletionVector, Pruning, StackNeed, WantedColumns, avro, decoding, orc, parquet};
 use crate::host::{Context, Counter};
 use crate::range::{Deletions, FileSlice};
 use crate::storage::{StoredFile, wait_for_storage};
@@ -105,7 +105,7 @@ pub(super) fn read_file(
         Ok(open_file(&table, &context, file, &schema, &views, pruning.as_ref(), times)?
             .into_changes(&context, schema, deletions))
     });
-    let mut next = move || stack.check().and_then(|()| changes.next().transpose());
+    let mut next = move || stack.check().and_then(|()| decoding(|| changes.next().transpose()));
     Box::new(std::iter::from_fn(move || next().map_err(|error| error.during(&name)).transpose()))
 }
 
