@@ -26,6 +26,8 @@ use self::failure::{Failure, bad_input, exit_status};
 use self::option_file::Names;
 
 fn main() -> ExitCode {
+    #[cfg(target_env = "gnu")]
+    limit_arenas();
     match execute(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         // A reader such as `head` has all that it wants.
@@ -89,4 +91,13 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
             Ok(Stream::stdout()?.write_all(&script)?)
         }
     }
+}
+
+/// glibc keeps freed memory in up to eight arenas for each core, which would take many threads far past
+/// `memory_limit`. The library leaves this to its host, but this process is our own.
+#[cfg(target_env = "gnu")]
+fn limit_arenas() {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // SAFETY: it takes only numbers, and no other thread has been started.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, cores as libc::c_int) };
 }
