@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from hosts import ROOT
 from hosts.c_abi import Code, Scanner
 from servers.rest_catalog import rest_catalog, rest_options
 from support import (
@@ -169,3 +170,18 @@ def test_hdfs_is_refused_by_name(host, cluster, orders):
         plan_of(host, cluster, orders, options={"fluss.lake.paimon.warehouse": "hdfs://127.0.0.1:1/lake"})
     with fails(Code.UNSUPPORTED, "HDFS"):
         Scanner(host).open(slice_of({"path": "hdfs://127.0.0.1:1/t/bucket-0/a.orc", "schema_id": 0}))
+
+
+@pytest.mark.parametrize("options", [{}, {"paimon.sequence.field": "v"}], ids=["ours", "the crate's"])
+def test_an_orc_type_that_contains_itself_is_an_error_for_either_merge(host, cluster, options):
+    table = cluster.create(ID_VALUE, key=["id"], properties={"paimon.file.format": "orc", **options})
+    for value in (1, 2):
+        table.put((1, value), (2, value))
+        table.tier()
+    ranges = host.plan(cluster.uri, f"SELECT * FROM {table.name}$lake").ranges
+    assert_same_rows(Scanner(host).rows(ranges), table.rows)
+    file = table.lake_files()[0]
+    ending = (ROOT / "fuzz/corpus/orc/type-in-itself").read_bytes()
+    Path(file["path"]).write_bytes(ending.rjust(file["size"], b"\0"))
+    with fails(Code.CORRUPT, "do not form a tree"):
+        Scanner(host).rows(ranges)

@@ -75,6 +75,11 @@ pub(crate) fn read(
     })
 }
 
+/// For a file that another reader is about to give to `orc-rust`.
+pub(crate) fn check_footer(context: &Context, file: &StoredFile, size: u64) -> Result<()> {
+    footer::check(&Pieces { context: context.clone(), file: file.clone(), local: file.open_local()?, size })
+}
+
 fn failure(cause: impl std::error::Error + 'static) -> Error {
     own_error_in(&cause).unwrap_or_else(|| error!(Corrupt, "{cause}"))
 }

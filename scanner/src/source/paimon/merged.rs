@@ -11,8 +11,9 @@ use super::options::check_orc_instants;
 use super::table::PaimonTable;
 use crate::columns::{ChangeStream, Changes, assemble, holding};
 use crate::error::{Result, bail};
-use crate::files::StackNeed;
+use crate::files::{StackNeed, decoding, orc};
 use crate::host::{Context, Counter};
+use crate::storage::StoredFile;
 
 /// Paimon's default.
 const ROW_GROUP_BYTES: usize = 128 << 20;
@@ -24,6 +25,11 @@ pub(super) fn read_merged(
     schema: SchemaRef,
 ) -> Result<ChangeStream> {
     check_crate_can_read(table, context, split, &schema)?;
+    for file in split.data_files().iter().filter(|file| file.file_name.ends_with(".orc")) {
+        let stored = StoredFile::new(&table.storage, &split.data_file_path(file));
+        decoding(|| orc::check_footer(context, &stored, file.file_size as u64))
+            .map_err(|error| error.during(&file.file_name))?;
+    }
     let sizes = split.data_files().iter().map(|file| file.file_size.max(0) as usize);
     context.counters.add(Counter::LakeFiles, split.data_files().len());
     context.counters.add(Counter::StorageBytes, sizes.clone().sum());
@@ -41,9 +47,8 @@ pub(super) fn read_merged(
     let stack = StackNeed::of(table.shape.schema.fields());
     let mut next = move || {
         stack.check()?;
-        let Some(rows) = context.wait("reading the lake", async { Ok(stream.try_next().await?) })? else {
-            return Ok(None);
-        };
+        let read = || context.wait("reading the lake", async { Ok(stream.try_next().await?) });
+        let Some(rows) = decoding(read)? else { return Ok(None) };
         decoded.grow_to(rows.get_array_memory_size())?;
         context.counters.add(Counter::LakeRowsRead, rows.num_rows());
         let stored = schema.fields().iter().map(|field| rows.column_by_name(field.name()));
